@@ -1,0 +1,116 @@
+//! Copies what matters of the kernel's records into a batch.
+
+use crate::arch::Architecture;
+use crate::cpu::record::{Batch, Capture, Cause, Record, ThreadId};
+use crate::cpu::unwind::Registers;
+use crate::procfs::{FileIdentity, Region};
+use linux_perf_event_reader::{
+    CommonData, ContextSwitchRecord, CpuMode, EventRecord, Mmap2FileId, RawData, Regs, SampleRecord,
+    TaskWasPreempted,
+};
+use perf_event_open_sys::bindings::{PERF_CONTEXT_KERNEL, PERF_CONTEXT_MAX, PERF_CONTEXT_USER};
+use rprof_model::Wait;
+
+/// Takes a sample, unless it is of the idle task.
+pub fn sample(
+    architecture: &Architecture,
+    sample: &SampleRecord<'_>,
+    cause: Cause,
+    batch: &mut Batch,
+) -> Option<Record> {
+    let thread = ThreadId { pid: sample.pid?, tid: sample.tid? };
+    let registers = sample.user_regs.as_ref().and_then(|sampled| registers(architecture, sampled));
+    if thread.tid == 0 && registers.is_none() {
+        return None;
+    }
+    let mut frames_in = |wanted, skip| {
+        let (start, mut context) = (batch.addresses.len(), 0);
+        let entries =
+            sample.callchain.iter().flat_map(|chain| (0..chain.len()).filter_map(|index| chain.get(index)));
+        let inside = entries.filter(|&entry| {
+            if entry >= PERF_CONTEXT_MAX {
+                context = entry;
+            }
+            entry < PERF_CONTEXT_MAX && context == wanted
+        });
+        batch.addresses.extend(inside.skip(skip));
+        start..batch.addresses.len()
+    };
+    // The user's chain starts with the program counter, which the registers have.
+    let (mut kernel, chain) = (frames_in(PERF_CONTEXT_KERNEL, 0), frames_in(PERF_CONTEXT_USER, 1));
+    if kernel.is_empty() && sample.cpu_mode == CpuMode::Kernel {
+        batch.addresses.push(sample.ip?);
+        kernel = chain.end..chain.end + 1;
+    }
+    let start = batch.stacks.len();
+    match sample.user_stack.and_then(|(bytes, valid)| bytes.get(0..valid as usize)) {
+        Some(RawData::Single(bytes)) => batch.stacks.extend_from_slice(bytes),
+        Some(RawData::Split(first, second)) => {
+            [first, second].iter().for_each(|part| batch.stacks.extend_from_slice(part))
+        }
+        None => {}
+    }
+    let registers = registers.map(|registers| batch.push_registers(registers));
+    Some(Record::Capture(Capture {
+        thread,
+        cpu: sample.cpu,
+        cause,
+        kernel,
+        chain,
+        registers,
+        stack: start..batch.stacks.len(),
+    }))
+}
+
+fn registers(architecture: &Architecture, sampled: &Regs<'_>) -> Option<Registers> {
+    // The kernel's own workers inside a process have registers, all zero.
+    let program_counter =
+        sampled.get(architecture.perf_program_counter.into()).filter(|&address| address != 0)?;
+    let mut registers = Registers::new(architecture, program_counter, 0);
+    for &(perf, dwarf) in architecture.perf_registers {
+        registers.set(dwarf, sampled.get(perf.into()));
+    }
+    registers.floor = registers.get(architecture.stack_pointer)?;
+    Some(registers)
+}
+
+/// Takes a record about processes, mappings or the scheduler.
+pub fn side_band(record: EventRecord<'_>, common: &CommonData) -> Option<Record> {
+    Some(match record {
+        EventRecord::Mmap2(map) => {
+            let region = Region {
+                start: map.address,
+                end: map.address.saturating_add(map.length),
+                offset: map.page_offset,
+                path: Region::clean_path(&map.path.as_slice()),
+                identity: match map.file_id {
+                    Mmap2FileId::BuildId(id) => FileIdentity::BuildId(id),
+                    Mmap2FileId::InodeAndVersion(file) => FileIdentity::Inode(file.inode),
+                },
+            };
+            (map.pid > 0).then(|| Record::Map { pid: map.pid, region: region.into(), is_new: true })?
+        }
+        EventRecord::Comm(name) if name.pid > 0 => Record::Name {
+            thread: ThreadId { pid: name.pid, tid: name.tid },
+            name: String::from_utf8_lossy(&name.name.as_slice()).into(),
+            is_exec: name.is_execve,
+        },
+        EventRecord::Fork(fork) if fork.pid > 0 => Record::Fork {
+            child: ThreadId { pid: fork.pid, tid: fork.tid },
+            parent: ThreadId { pid: fork.ppid, tid: fork.ptid },
+        },
+        EventRecord::Exit(exit) if exit.pid > 0 => Record::Exit(ThreadId { pid: exit.pid, tid: exit.tid }),
+        EventRecord::ContextSwitch(switch) => {
+            let thread = ThreadId { pid: common.pid?, tid: common.tid? };
+            match switch {
+                ContextSwitchRecord::In { .. } => Record::SwitchIn(thread),
+                ContextSwitchRecord::Out { preempted, .. } => {
+                    let wait =
+                        if preempted == TaskWasPreempted::Yes { Wait::Preempted } else { Wait::Blocked };
+                    Record::SwitchOut { thread, cpu: common.cpu, wait }
+                }
+            }
+        }
+        _ => return None,
+    })
+}

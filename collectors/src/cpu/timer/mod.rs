@@ -1,0 +1,213 @@
+//! Samples from the probe that a launched program loads, where perf events are refused.
+
+mod scheduler;
+
+use super::options::{DEFAULT_FREQUENCY, Rate, Sampling, Unwind};
+use super::perf::access::Access;
+use super::record::{Batch, Capture, Cause, Record, ThreadId};
+use super::source::Source;
+use super::unwind::Registers;
+use crate::probes;
+use crate::process::Command;
+use crate::procfs::{self, Region};
+use foldhash::HashMap;
+use memmap2::MmapRaw;
+use rprof_model::{Context, Event, Result};
+use rprof_probe_shared::sampler::{self, Kind, Mailbox, Message};
+use scheduler::Watch;
+use std::fs::File;
+use std::os::fd::{AsRawFd, BorrowedFd};
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+const EXIT_CHECK_INTERVAL: i64 = 1_000_000_000;
+
+struct Thread {
+    id: ThreadId,
+    name: [u8; 16],
+    /// The text of `/proc/PID/maps` that has come so far.
+    maps: Vec<u8>,
+    watch: Watch,
+}
+
+pub struct TimerSource {
+    file: File,
+    memory: MmapRaw,
+    threads: HashMap<i32, Thread>,
+    /// The regions that the converter has been told of, by process.
+    regions: HashMap<i32, Vec<Region>>,
+    wall: bool,
+    is_enabled: bool,
+    has_announced: bool,
+    was_loaded: bool,
+    checked_exits_at: i64,
+}
+
+impl TimerSource {
+    pub fn new(sampling: &Sampling) -> Result<Self> {
+        let create = || {
+            let file =
+                File::from(rustix::fs::memfd_create("rprof-samples", rustix::fs::MemfdFlags::CLOEXEC)?);
+            file.set_len(size_of::<Mailbox>() as u64)?;
+            MmapRaw::map_raw(&file).map(|memory| (file, memory))
+        };
+        let (file, memory) = create().context(|| "cannot make the sampler's shared memory")?;
+        let source = Self {
+            file,
+            memory,
+            threads: HashMap::default(),
+            regions: HashMap::default(),
+            wall: sampling.wall,
+            is_enabled: false,
+            has_announced: false,
+            was_loaded: false,
+            checked_exits_at: 0,
+        };
+        let interval = match sampling.rate {
+            Some(Rate::Period(period)) => period,
+            Some(Rate::Frequency(frequency)) => 1_000_000_000 / frequency,
+            _ => 1_000_000_000 / DEFAULT_FREQUENCY,
+        };
+        source.mailbox().interval.store(interval.max(1), Relaxed);
+        source
+            .mailbox()
+            .stack_size
+            .store(if sampling.unwind == Unwind::None { 0 } else { sampling.stack }, Relaxed);
+        Ok(source)
+    }
+
+    fn mailbox(&self) -> &Mailbox {
+        // SAFETY: the mapping has the size of a mailbox, for which zeroes are a valid start.
+        unsafe { &*self.memory.as_ptr().cast() }
+    }
+
+    /// The command, set up to load the probe.
+    pub fn instrument(&self, command: &Command) -> Result<Command> {
+        let mut command = probes::SAMPLER.preload_into(command)?;
+        let mailbox = format!("/proc/{}/fd/{}", std::process::id(), self.file.as_raw_fd());
+        command.environment.push((sampler::VARIABLE.to_string_lossy().as_ref().into(), Some(mailbox.into())));
+        Ok(command)
+    }
+
+    fn take(&mut self, message: &Message, data: std::ops::Range<usize>, batch: &mut Batch) {
+        let id = ThreadId { pid: message.pid, tid: message.tid };
+        let name = || {
+            String::from_utf8_lossy(message.name.split(|&byte| byte == 0).next().unwrap_or_default()).into()
+        };
+        let mut push = |record| batch.records.push((message.time, record));
+        let kind = Kind::of(message.kind);
+        if matches!(kind, Some(Kind::Exec | Kind::Fork)) {
+            self.threads.remove(&id.tid);
+        }
+        let fresh = || Thread { id, name: message.name, maps: Vec::new(), watch: Watch::default() };
+        let thread = self.threads.entry(id.tid).or_insert_with(fresh);
+        if std::mem::replace(&mut thread.name, message.name) != message.name {
+            push(Record::Name { thread: id, name: name(), is_exec: false });
+        }
+        match kind {
+            Some(Kind::Exec) => {
+                self.was_loaded = true;
+                self.regions.remove(&id.pid);
+                push(Record::Name { thread: id, name: name(), is_exec: true });
+            }
+            Some(Kind::Fork) => push(Record::Fork {
+                child: id,
+                parent: ThreadId { pid: message.parent_pid, tid: message.parent_tid },
+            }),
+            Some(Kind::Maps) => thread.maps.extend_from_slice(&batch.stacks[data]),
+            Some(Kind::EndOfMaps) => {
+                let regions = procfs::parse_maps(&std::mem::take(&mut thread.maps));
+                let known = self.regions.insert(id.pid, regions.clone()).unwrap_or_default();
+                for region in regions.into_iter().filter(|region| !known.contains(region)) {
+                    push(Record::Map { pid: id.pid, region: region.into(), is_new: true });
+                }
+            }
+            Some(Kind::Sample) => {
+                let architecture = crate::arch::NATIVE;
+                let stack_pointer = message.registers[usize::from(architecture.stack_pointer)];
+                let mut registers = Registers::new(architecture, message.program_counter, stack_pointer);
+                for &(_, register) in architecture.perf_registers {
+                    registers.set(register, Some(message.registers[usize::from(register)]));
+                }
+                let capture = Capture {
+                    thread: id,
+                    cpu: u32::try_from(message.cpu).ok(),
+                    cause: Cause::Event { id: 0, weight: message.weight },
+                    kernel: 0..0,
+                    chain: 0..0,
+                    registers: Some(batch.push_registers(registers)),
+                    stack: data,
+                };
+                batch.records.push((message.time, Record::Capture(capture)));
+            }
+            None => batch.diagnostics.add(
+                "lost-records",
+                1,
+                "messages of the sampler were overwritten by the program",
+            ),
+        }
+    }
+
+    /// The probe cannot tell of a thread that is killed.
+    fn forget_exited(&mut self, batch: &mut Batch) {
+        self.threads.retain(|_, thread| {
+            let exists = procfs::thread_name(thread.id.pid, thread.id.tid).is_some();
+            batch.records.extend((!exists).then_some((batch.horizon, Record::Exit(thread.id))));
+            exists
+        });
+        self.regions.retain(|&pid, _| procfs::is_alive(pid));
+    }
+}
+
+impl Source for TimerSource {
+    fn wakers(&self) -> Vec<BorrowedFd<'_>> {
+        Vec::new()
+    }
+
+    fn patience(&self) -> Duration {
+        // Watching a thread takes some microseconds, which many threads must not add up to a core.
+        let watching = Duration::from_micros(200 * self.threads.len() as u64).max(Duration::from_millis(2));
+        if self.wall { watching.min(Duration::from_millis(20)) } else { Duration::from_millis(20) }
+    }
+
+    fn set_enabled(&mut self, enabled: bool) -> Result<()> {
+        self.is_enabled = enabled;
+        self.mailbox().is_enabled.store(enabled.into(), Relaxed);
+        self.threads.values_mut().for_each(|thread| thread.watch = Watch::default());
+        Ok(())
+    }
+
+    fn drain(&mut self, batch: &mut Batch) {
+        if !std::mem::replace(&mut self.has_announced, true) {
+            let (cause, fix) = Access::User.obstacle();
+            let message = format!(
+                "sampled in-process by CPU timers, at most once a kernel tick and with no kernel stacks, because {cause}; {fix}"
+            );
+            batch.diagnostics.add("timer-sampler", 1, message);
+        }
+        let mut messages = Vec::new();
+        self.mailbox().receive(batch.horizon, |message, data| {
+            let start = batch.stacks.len();
+            batch.stacks.extend_from_slice(data);
+            messages.push((*message, start..batch.stacks.len()));
+        });
+        messages.sort_by_key(|(message, _)| message.time);
+        for (message, data) in messages {
+            self.take(&message, data, batch);
+        }
+        let lost = self.mailbox().lost.swap(0, Relaxed);
+        batch.diagnostics.add("lost-samples", lost, "samples were dropped because the buffer was full");
+        if self.wall && self.is_enabled {
+            self.threads.values_mut().for_each(|thread| thread.watch.look(thread.id, batch));
+        }
+        if batch.horizon - self.checked_exits_at > EXIT_CHECK_INTERVAL {
+            self.checked_exits_at = batch.horizon;
+            self.forget_exited(batch);
+        }
+    }
+
+    fn finish(&mut self, batch: &mut Batch, _events: &mut [Event]) {
+        let message = "the program never loaded the sampler, so nothing was sampled; static and setuid programs need perf events";
+        batch.diagnostics.add("not-sampled", (!self.was_loaded).into(), message);
+    }
+}

@@ -1,0 +1,139 @@
+//! Names kernel addresses from kallsyms, and finds a `vmlinux` for their lines.
+
+use super::binary::hex;
+use super::demangle::demangle;
+use super::table::{Matches, Symbol};
+use object::elf::FileHeader64;
+use object::read::elf::NoteIterator;
+use rprof_model::{Location, Module, ModuleId, ModuleKind, Profile, Text};
+use std::path::PathBuf;
+
+/// The module that the kernel's own code is in.
+pub const KERNEL: &str = "[kernel]";
+/// The symbol that saved kernel addresses count from.
+pub const BASE_SYMBOL: &str = "_stext";
+/// kallsyms gives no sizes, and no function is longer than this.
+const LONGEST_FUNCTION: u64 = 1 << 20;
+
+/// The running kernel, as a module.
+pub fn running() -> Module {
+    let build_id = || {
+        let notes = std::fs::read("/sys/kernel/notes").ok()?;
+        let mut notes = NoteIterator::<FileHeader64<_>>::new(object::LittleEndian, 4, &notes).ok()?;
+        while let Some(note) = notes.next().ok()? {
+            if note.name() == b"GNU" && note.n_type(object::LittleEndian) == object::elf::NT_GNU_BUILD_ID {
+                return Some(hex(note.desc()));
+            }
+        }
+        None
+    };
+    Module { build_id: build_id(), ..Module::named(KERNEL, ModuleKind::Kernel) }
+}
+
+/// Where distributions and `make install` put the `vmlinux` of a release.
+pub fn usual_images(release: &str) -> Vec<PathBuf> {
+    let folders = ["/usr/lib/debug/lib/modules/{}/vmlinux", "/lib/modules/{}/build/vmlinux"];
+    let files = ["/usr/lib/debug/boot/vmlinux-{}", "/boot/vmlinux-{}"];
+    files.iter().chain(&folders).map(|pattern| pattern.replace("{}", release).into()).collect()
+}
+
+/// A named kernel address.
+#[derive(Debug, PartialEq)]
+struct Placed<'a> {
+    name: &'a [u8],
+    /// The loadable module, or none for the kernel itself.
+    module: Option<&'a [u8]>,
+    /// From [`BASE_SYMBOL`], or in a loadable module from the function's start.
+    offset: u64,
+}
+
+/// Places each of the sorted `addresses` by the text of kallsyms.
+fn place<'a>(kallsyms: &'a [u8], addresses: &[u64]) -> Vec<Option<Placed<'a>>> {
+    let (mut matches, mut base) = (Matches::new(addresses), 0);
+    let mut start = 0;
+    for end in memchr::memchr_iter(b'\n', kallsyms) {
+        let line = &kallsyms[std::mem::replace(&mut start, end + 1)..end];
+        let Some((address, [b' ', kind @ (b't' | b'T' | b'w' | b'W'), b' ', name @ ..])) =
+            line.split_at_checked(16)
+        else {
+            continue;
+        };
+        // A reader without the right sees every address as zero.
+        let address = str::from_utf8(address).ok().and_then(|digits| u64::from_str_radix(digits, 16).ok());
+        let Some(address) = address.filter(|&address| address != 0) else { continue };
+        if name == BASE_SYMBOL.as_bytes() {
+            base = address;
+        }
+        matches.offer(Symbol { address, size: 0, name, is_global: kind.is_ascii_uppercase() });
+    }
+    let placed = matches.finish().zip(addresses).map(|((_, before), &address)| {
+        let symbol = before.filter(|symbol| address - symbol.address < LONGEST_FUNCTION)?;
+        Some(match memchr::memchr(b'\t', symbol.name).map(|tab| symbol.name.split_at(tab)) {
+            Some((name, [_, b'[', module @ .., b']'])) => {
+                Placed { name, module: Some(module), offset: address - symbol.address }
+            }
+            _ => Placed { name: symbol.name, module: None, offset: address.wrapping_sub(base) },
+        })
+    });
+    placed.collect()
+}
+
+/// Names the `locations` at the sorted `addresses`, and moves each to its kernel module. Their
+/// addresses become offsets: where the kernel is loaded is a secret, and differs on each boot.
+pub fn name(
+    profile: &mut Profile,
+    kallsyms: &[u8],
+    locations: &[u32],
+    addresses: &[u64],
+) -> Vec<Option<Text>> {
+    let name_one = |(placed, &location): (Option<Placed<'_>>, &u32)| {
+        let Location::Code { module, address } = &mut profile.locations[location as usize] else {
+            return None;
+        };
+        *address = placed.as_ref().map_or(0, |placed| placed.offset);
+        if let Some(loadable) = placed.as_ref()?.module {
+            let name = match loadable {
+                b"bpf" => "[bpf]".into(),
+                _ => format!("{}.ko", String::from_utf8_lossy(loadable)),
+            };
+            *module = profile.modules.iter().position(|known| known.name == name).unwrap_or_else(|| {
+                profile.modules.push(Module::named(&name, ModuleKind::Kernel));
+                profile.modules.len() - 1
+            }) as ModuleId;
+        }
+        Some(demangle(placed?.name).into())
+    };
+    place(kallsyms, addresses).into_iter().zip(locations).map(name_one).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn loadable_modules_get_their_own_rows_and_no_address_is_kept() {
+        let kallsyms = b"ffffffff81000000 T _stext\nffffffff81000100 T schedule\nffffffff81000180 d data\n\
+                         ffffffffc0002000 t amdgpu_cs_ioctl\t[amdgpu]\nffffffffc0001000 t drm_ioctl\t[drm]\n";
+        let addresses = [0xffffffff81000190, 0xffffffffc0001010, 0xffffffffc0002020, 0xffffffffd0000000];
+        let mut profile = Profile::default();
+        profile.modules.push(Module::named(KERNEL, ModuleKind::Kernel));
+        profile.locations.extend(addresses.map(|address| Location::Code { module: 0, address }));
+        let names = name(&mut profile, kallsyms, &[0, 1, 2, 3], &addresses);
+        let rows = names.iter().zip(&profile.locations).map(|(name, location)| {
+            let Location::Code { module, address } = *location else { panic!() };
+            (name.as_deref(), &*profile.modules[module as usize].name, address)
+        });
+        let expected = [
+            (Some("schedule"), "[kernel]", 0x190),
+            (Some("drm_ioctl"), "drm.ko", 0x10),
+            (Some("amdgpu_cs_ioctl"), "amdgpu.ko", 0x20),
+            (None, "[kernel]", 0),
+        ];
+        assert_eq!(rows.collect::<Vec<_>>(), expected);
+    }
+
+    #[test]
+    fn hidden_addresses_name_nothing() {
+        assert_eq!(place(b"0000000000000000 T schedule\n", &[0x10]), [None]);
+    }
+}

@@ -1,0 +1,121 @@
+//! The text report: where the time went, by process, thread, module and symbol.
+
+use super::weights::{View, WALL};
+use crate::text::{Layout, printable};
+use crate::{Expressions, Session};
+use rprof_model::{Ending, OFF_CPU, Result, Unit, with_separators};
+
+impl Session {
+    /// One line on what it holds.
+    pub fn summary(&self) -> Result<String> {
+        let info = self.info();
+        let subject = match (&info.command, info.pid) {
+            (Some(command), _) if info.system => format!("the whole system, running {command}"),
+            _ if info.system => "the whole system".into(),
+            (Some(command), _) => command.clone(),
+            (None, pid) => format!("pid {}", pid.unwrap_or_default()),
+        };
+        let stored = || Ok(self.events()?.iter().map(|(_, samples)| samples).sum());
+        let samples = if self.is_narrowed() {
+            self.table("samples")?.count().map(|count| count as i64)
+        } else {
+            stored()
+        }?;
+        let narrowed = if self.is_narrowed() { ", narrowed" } else { "" };
+        let duration = Unit::Duration.format(info.duration as f64);
+        Ok(format!("{} samples in {duration} of {}{narrowed}", with_separators(samples), printable(&subject)))
+    }
+
+    /// Each diagnostic as a sentence.
+    pub fn warnings(&self) -> Result<Vec<String>> {
+        let sentence = |row: &rprof_model::Diagnostic| {
+            // A message that counts things starts with their name, in the plural.
+            let is_counted = row.count > 1
+                || row.message.split(' ').next().is_some_and(|word| word.ends_with('s') && word != "buffers");
+            let count = if is_counted { with_separators(row.count) + " " } else { String::new() };
+            printable(&format!("{count}{}", row.message)).into()
+        };
+        Ok(self.diagnostics()?.0.iter().map(sentence).collect())
+    }
+
+    fn heading(&self) -> Result<Vec<String>> {
+        let info = self.info();
+        let rate = info.freq.map(|freq| format!("{freq} Hz, ")).unwrap_or_default();
+        let mut lines = vec![
+            format!("Session   {}", self.path().display()),
+            format!("Recorded  {}", self.summary()?),
+            format!(
+                "When      {} on {} (Linux {}, {}, {} CPUs)",
+                info.date, info.host, info.kernel, info.arch, info.cpus
+            ),
+            format!("Sampler   {}, {rate}unwinding by {}", info.sampler, info.unwind),
+        ];
+        lines.push(match (info.exit_status, info.signal, info.ended) {
+            (_, Some(signal), _) => format!("Ended     the command was killed by signal {signal}"),
+            (Some(status), ..) => format!("Ended     the command exited with status {status}"),
+            (.., Ending::Exit) => "Ended     the process exited".into(),
+            (.., Ending::Duration) => "Ended     the time was up".into(),
+            (.., Ending::Stop) => "Ended     it was stopped".into(),
+            (.., Ending::CutShort) => "Ended     it was cut short".into(),
+        });
+        lines.extend(
+            info.idle_pct
+                .map(|idle| format!("Idle      {idle:.1}% of CPU time, which the shares below leave out")),
+        );
+        lines.extend(info.tags.iter().map(|(name, value)| format!("Tag       {name}={value}")));
+        Ok(lines.iter().map(|line| printable(line).into()).collect())
+    }
+
+    /// The report on one event, or on each. No table has more than `limit` rows.
+    pub fn report(&self, event: Option<&str>, limit: usize, layout: Layout) -> Result<String> {
+        let mut parts = vec![self.heading()?.join("\n")];
+        let stored =
+            self.events()?.iter().map(|(event, _)| if event.name == OFF_CPU { WALL } else { &event.name });
+        for event in event.map_or_else(|| stored.collect(), |event| vec![event]) {
+            let top = |by: &[&str]| {
+                let by = Some(by.iter().map(ToString::to_string).collect());
+                self.top_with_samples(&View { event: Some(event.into()), by, inline: false })
+            };
+            let mut section = |by: &[&str], table: crate::Dataframe, extra: &str| {
+                let waiting = if event == WALL { "waiting," } else { "" };
+                let columns = format!("self_pct, self, {waiting} samples, {extra} {}", by.join(", "));
+                let table = table
+                    .filter("self > 0", &[])?
+                    .select(&Expressions { items: vec![(None, columns)], values: Vec::new() })?;
+                let all = table.count()?;
+                let mut text = table.head(limit.min(all) as u32)?.render(layout)?;
+                if all > limit {
+                    text += &format!("\n… and {} more", with_separators((all - limit) as i64));
+                }
+                let subject =
+                    by.iter().rfind(|key| !["pid", "tid", "process"].contains(key)).unwrap_or(&"process");
+                parts.push(format!("{}\n{text}", layout.bold(&format!("{} by {subject}", printable(event)))));
+                Result::<()>::Ok(())
+            };
+            let (processes, threads) = (top(&["process"])?, top(&["process", "thread", "tid"])?);
+            let has_processes = processes.count()? > 1;
+            if event == WALL {
+                section(&["process", "thread", "tid"], threads, "")?;
+                let busy = top(&["thread", "tid", "symbol"])?.filter("self_pct >= 1", &[])?;
+                section(&["thread", "tid", "module", "symbol"], busy, "")?;
+                continue;
+            }
+            let threads_say_more = threads.count()? > processes.count()?;
+            section(&["process"], processes, "")?;
+            if threads_say_more {
+                section(&["process", "thread", "tid"], threads, "")?;
+            }
+            section(&["module"], top(&["module"])?, "total_pct,")?;
+            let by = &["process", "module", "symbol"][usize::from(!has_processes)..];
+            section(by, top(by)?, "total_pct,")?;
+        }
+        let warnings = self.warnings()?;
+        if !warnings.is_empty() {
+            let options =
+                textwrap::Options::new(layout.width.min(1000)).initial_indent("- ").subsequent_indent("  ");
+            let items: Vec<_> = warnings.iter().map(|warning| textwrap::fill(warning, &options)).collect();
+            parts.push(format!("{}\n{}", layout.bold("Diagnostics"), items.join("\n")));
+        }
+        Ok(parts.join("\n\n"))
+    }
+}

@@ -1,0 +1,160 @@
+//! The weight of each stack, for one event.
+
+use crate::Session;
+use crate::query::named;
+use crate::query::run::{self, Checked};
+use polars::prelude::*;
+use rprof_model::{Error, OFF_CPU, Result, StackId, Unit, error};
+
+/// CPU time and waits together.
+pub const WALL: &str = "wall";
+/// What `by` can name of a frame.
+pub const FRAME_KEYS: [&str; 4] = ["symbol", "module", "file", "line"];
+/// What `by` can name of a sample.
+const SAMPLE_KEYS: [&str; 6] = ["process", "pid", "thread", "tid", "cpu", "state"];
+
+/// Which samples to look at, and how to tell frames apart.
+#[derive(Clone, Debug, Default)]
+pub struct View {
+    /// An event's name, or `wall`. None for the CPU event with most samples.
+    pub event: Option<String>,
+    /// Columns of `samples` to keep apart. None for each verb's default.
+    pub by: Option<Vec<String>>,
+    /// Whether inlined functions count as functions.
+    pub inline: bool,
+}
+
+impl View {
+    pub(crate) fn is_wall(&self) -> bool {
+        self.event.as_deref() == Some(WALL)
+    }
+
+    /// The keys asked for, with those of the default where none are.
+    pub(crate) fn keys(&self, default: &[&'static str]) -> Result<Vec<&'static str>> {
+        let known = || FRAME_KEYS.into_iter().chain(SAMPLE_KEYS);
+        let key = |name: &String| {
+            known().find(|key| key == name).ok_or_else(|| Error::unknown("key for `by`", name, known()))
+        };
+        let mut keys: Vec<_> =
+            self.by.as_ref().map_or(Ok(default.into()), |by| by.iter().map(key).collect())?;
+        let mut seen = Vec::new();
+        keys.retain(|key| {
+            !seen.contains(key) && {
+                seen.push(*key);
+                true
+            }
+        });
+        Ok(keys)
+    }
+}
+
+/// The samples of one stack in one group.
+#[derive(Clone, Copy)]
+pub struct StackWeight {
+    pub group: u32,
+    pub stack: StackId,
+    pub weight: i64,
+    /// The part of the weight that was spent off the CPU.
+    pub waiting: i64,
+}
+
+pub struct Weights {
+    pub event: String,
+    pub unit: Unit,
+    /// A row for each group, with its values of the sample keys.
+    pub groups: DataFrame,
+    /// In the order of their groups.
+    pub stacks: Vec<StackWeight>,
+}
+
+impl Session {
+    /// The stored events that `view` means, and the name to show.
+    fn choose_events(&self, view: &View) -> Result<(Vec<&rprof_model::Event>, String)> {
+        let events = self.events()?;
+        let busiest = |wanted: &dyn Fn(&rprof_model::Event) -> bool| {
+            events
+                .iter()
+                .rev()
+                .filter(|(event, _)| wanted(event))
+                .max_by_key(|(_, samples)| samples)
+                .map(|(event, _)| event)
+        };
+        let is_clock = |event: &rprof_model::Event| event.unit == "ns" && event.name != OFF_CPU;
+        let waits = busiest(&|event| event.name == OFF_CPU);
+        let chosen = match view.event.as_deref() {
+            None => busiest(&|event| is_clock(event) || event.name.contains("cycles"))
+                .or(busiest(&|event| event.name != OFF_CPU)),
+            Some(WALL | OFF_CPU) if waits.is_none() => {
+                return Err(error!("this session has no waits").help("record with `wall = true`, or --wall"));
+            }
+            Some(WALL) => return Ok((busiest(&is_clock).into_iter().chain(waits).collect(), WALL.into())),
+            Some(name) => {
+                let known = events.iter().map(|(event, _)| &*event.name).chain(waits.map(|_| WALL));
+                Some(
+                    busiest(&|event| event.name == name)
+                        .ok_or_else(|| Error::unknown("event", name, known))?,
+                )
+            }
+        };
+        let chosen = chosen.ok_or_else(|| error!("this session has no sampled event"))?;
+        Ok((vec![chosen], chosen.name.clone()))
+    }
+
+    /// Adds up `column` by stack, and by any sample keys among `keys`.
+    pub(crate) fn weights(&self, view: &View, keys: &[&str], column: &'static str) -> Result<Weights> {
+        let (events, event) = self.choose_events(view)?;
+        let unit = Unit::named(&events[0].unit).filter(|_| column == "weight").unwrap_or(Unit::Count);
+        let mut samples = self.samples()?;
+        if events.len() < self.events()?.len() {
+            let tests = events.iter().map(|event| named("event").eq(lit(&*event.name)));
+            samples = samples.filter(tests.reduce(Expr::or).unwrap_or(lit(false)));
+        }
+        let keys: Vec<Expr> =
+            keys.iter().filter(|key| SAMPLE_KEYS.contains(key)).map(|key| named(key)).collect();
+        let stack_count = self.profile()?.stacks.len();
+        if keys.is_empty() && events.len() == 1 {
+            let sums = self.sum_by(samples, "stack", column, stack_count)?;
+            let row = |(stack, weight)| StackWeight {
+                group: 0,
+                stack,
+                weight,
+                waiting: if event == OFF_CPU { weight } else { 0 },
+            };
+            let stacks = (0..).zip(sums).filter(|(_, weight)| *weight != 0).map(row).collect();
+            return Ok(Weights { event, unit, groups: DataFrame::empty_with_height(1), stacks });
+        }
+        let (groups, stacks) = grouped(samples, keys, column)?;
+        if stacks.iter().any(|row| row.stack as usize >= stack_count) {
+            return Err(self.dangling());
+        }
+        Ok(Weights { event, unit, groups, stacks })
+    }
+}
+
+fn grouped(samples: LazyFrame, keys: Vec<Expr>, column: &str) -> Result<(DataFrame, Vec<StackWeight>)> {
+    let (key_count, by) = (keys.len(), [keys, vec![named("stack")]].concat());
+    let waiting = named(column) * named("duration").is_not_null().cast(DataType::Int64);
+    let sums =
+        samples.group_by(&by).agg([named(column).sum().alias("weight"), waiting.sum().alias("waiting")]);
+    let mut sums = run::collect(sums.sort_by_exprs(by, SortMultipleOptions::new()))?;
+    let (keys, values) = sums.rechunk_mut().columns().split_at(key_count);
+    let mut is_first = BooleanChunked::full("first".into(), false, values[0].len());
+    for key in keys.iter().map(Column::as_materialized_series) {
+        is_first = is_first | key.not_equal_missing(&key.shift(1)).checked()?;
+    }
+    let (mut firsts, mut stacks) = (Vec::<IdxSize>::new(), Vec::new());
+    let numbers = values[0]
+        .i32()
+        .checked()?
+        .iter()
+        .zip(values[1].i64().checked()?.iter())
+        .zip(values[2].i64().checked()?.iter());
+    for ((row, is_first), ((stack, weight), waiting)) in (0..).zip(is_first.iter()).zip(numbers) {
+        firsts.extend((row == 0 || is_first == Some(true)).then_some(row));
+        let (group, stack) = (firsts.len() as u32 - 1, stack.map_or(StackId::MAX, |stack| stack as StackId));
+        stacks.push(StackWeight { group, stack, weight: weight.unwrap_or(0), waiting: waiting.unwrap_or(0) });
+    }
+    let firsts = IdxCa::from_vec("first".into(), firsts);
+    let groups = keys.iter().map(|key| key.take(&firsts)).collect::<PolarsResult<_>>().checked()?;
+    Ok((DataFrame::new(firsts.len(), groups).checked()?, stacks))
+}

@@ -1,0 +1,172 @@
+//! The flame graph: an SVG that reads without its script, and zooms and searches with it.
+
+use super::svg::{self, CHARACTER_WIDTH, FONT, escape};
+use crate::analysis::{CallTree, Key};
+use crate::{Session, View, shorten};
+use rprof_model::Result;
+use std::fmt::Write;
+use std::path::Path;
+
+const WIDTH: f64 = 1200.0;
+const MARGIN: f64 = 10.0;
+const HEADER: f64 = 76.0;
+const ROW: f64 = 17.0;
+const FONT_SIZE: f64 = 11.0;
+
+/// How to draw a flame graph.
+#[derive(Clone, Debug)]
+pub struct FlameGraphOptions {
+    /// None for the event and what was recorded.
+    pub title: Option<String>,
+    /// Frames narrower than this share are left out.
+    pub min_pct: f64,
+}
+
+struct Bar {
+    label: String,
+    module: Option<String>,
+    depth: usize,
+    start: i64,
+    weight: i64,
+    colour: String,
+}
+
+/// Warm for the user's code, and a hue of its own for each other kind. The shade follows the name.
+fn colour(key: Key<'_>, waiting_share: f64) -> String {
+    let hash = crc32fast::hash(key.label().as_bytes());
+    let (first_hue, hues, saturation) = match key.module {
+        _ if waiting_share > 0.5 => (200, 25, 75),
+        Some("[jit]") => (95, 40, 55),
+        Some(module) if module == "[kernel]" || module.ends_with(".ko") => (265, 30, 60),
+        Some(_) => (8, 44, 88),
+        None => (0, 1, 0),
+    };
+    format!("hsl({},{saturation}%,{}%)", first_hue + hash % hues, 66 + (hash >> 16) % 12)
+}
+
+fn bars(tree: &CallTree<'_>, min_pct: f64) -> Vec<Bar> {
+    let plain = |label, depth, start, weight| Bar {
+        label,
+        module: None,
+        depth,
+        start,
+        weight,
+        colour: "#d5dae1".into(),
+    };
+    let mut bars = vec![plain("all".into(), 0, 0, tree.total)];
+    // The bars of the current group's keys, which the next group may share.
+    let mut headings: Vec<usize> = Vec::new();
+    // For each depth, where its next bar starts.
+    let (mut cursors, mut group_start) = (Vec::new(), 0);
+    for (id, depth) in tree.depth_first(|node| tree.key(node.key)) {
+        let node = &tree.nodes[id as usize];
+        if depth == 0 {
+            let labels = tree.group_labels(node.group);
+            let shared =
+                headings.iter().zip(&labels).take_while(|(bar, label)| bars[**bar].label == **label).count();
+            headings.truncate(shared);
+            for label in labels.into_iter().skip(shared) {
+                headings.push(bars.len());
+                bars.push(plain(label, headings.len(), group_start, 0));
+            }
+            headings.iter().for_each(|&bar| bars[bar].weight += node.total);
+            cursors = vec![group_start];
+            group_start += node.total;
+            continue;
+        }
+        cursors.truncate(depth);
+        let start = cursors[depth - 1];
+        cursors[depth - 1] += node.total;
+        cursors.push(start);
+        if tree.share(node.total) >= min_pct {
+            let key = tree.key(node.key);
+            let colour = colour(key, node.total_waiting as f64 / node.total as f64);
+            let module = key.module.map(String::from);
+            bars.push(Bar {
+                module,
+                colour,
+                ..plain(key.label(), headings.len() + depth, start, node.total)
+            });
+        }
+    }
+    bars
+}
+
+fn draw(tree: &CallTree<'_>, title: &str, min_pct: f64) -> String {
+    let bars = bars(tree, min_pct);
+    let height = HEADER + ROW * bars.iter().map(|bar| bar.depth + 1).max().unwrap_or(1) as f64 + MARGIN;
+    let scale = (WIDTH - 2.0 * MARGIN) / tree.total.max(1) as f64;
+    let mut text = format!(
+        r##"<?xml version="1.0" encoding="UTF-8"?>
+<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" font-family="{FONT}" font-size="{FONT_SIZE}">
+<style>#frames g{{cursor:pointer}} #frames g:hover rect{{stroke:#222}} text{{pointer-events:none}} #reset{{pointer-events:all;cursor:pointer}} .match rect{{fill:#f04ae0}} .caller{{opacity:.55}}</style>
+<rect width="100%" height="100%" fill="#fcfcfa"/>
+<g id="frames" data-character="{}" data-margin="{MARGIN}">
+"##,
+        FONT_SIZE * CHARACTER_WIDTH
+    );
+    for bar in &bars {
+        let (x, width) = (MARGIN + bar.start as f64 * scale, bar.weight as f64 * scale);
+        let y = height - MARGIN - ROW * (bar.depth + 1) as f64;
+        let room = ((width - 4.0) / (FONT_SIZE * CHARACTER_WIDTH)) as usize;
+        let shown = if room < 3 { String::new() } else { escape(&shorten(&bar.label, room)) };
+        let module = bar.module.as_ref().map(|module| format!(", in {}", escape(module))).unwrap_or_default();
+        _ = writeln!(
+            text,
+            r#"<g data-start="{}" data-weight="{}" data-depth="{}"><title>{}
+{}, {:.2}%{module}</title><rect x="{x:.1}" y="{y}" width="{width:.1}" height="{}" fill="{}"/><text x="{:.1}" y="{}">{shown}</text></g>"#,
+            bar.start,
+            bar.weight,
+            bar.depth,
+            escape(&bar.label),
+            tree.weights.unit.format(bar.weight as f64),
+            tree.share(bar.weight),
+            ROW - 1.0,
+            bar.colour,
+            x + 2.0,
+            y + ROW - 5.0,
+        );
+    }
+    let legend = match tree.total {
+        0 => "No samples.",
+        _ => "Warm: user code. Violet: kernel. Green: JIT code. Blue: mostly waiting.",
+    };
+    _ = write!(
+        text,
+        r##"</g>
+<g id="header"><rect width="100%" height="{}" fill="#fcfcfa"/>
+<text x="{MARGIN}" y="22" font-size="14" font-weight="bold">{}</text>
+<text x="{MARGIN}" y="42" fill="#555">{legend}</text>
+<text id="details" x="{MARGIN}" y="61"/>
+<text id="matched" y="42" text-anchor="end"/>
+<text id="reset" y="22" text-anchor="end" fill="#0b57d0" display="none">Reset zoom</text>
+<foreignObject id="search-box" y="6" width="220" height="26" display="none"><input xmlns="http://www.w3.org/1999/xhtml" id="search" type="search" placeholder="Search (regex)" style="width:100%;box-sizing:border-box"/></foreignObject>
+</g>
+<script><![CDATA[
+{}]]></script>
+</svg>
+"##,
+        HEADER - 8.0,
+        escape(&shorten(title, 100)),
+        include_str!("flamegraph.js"),
+    );
+    text
+}
+
+impl Session {
+    /// Draws a flame graph, as SVG or PNG by the file's extension.
+    pub fn flamegraph(&self, path: &Path, view: &View, options: &FlameGraphOptions) -> Result<()> {
+        svg::format_of(path, &["svg", "png"])?;
+        let tasks = &self.profile()?.tasks;
+        let has_processes = tasks.iter().any(|task| task.process != tasks[0].process);
+        let default =
+            &["process", "thread", "tid"][usize::from(!has_processes)..if view.is_wall() { 3 } else { 1 }];
+        let keys = [view.keys(default)?, vec!["symbol"]].concat();
+        let tree = self.call_tree(view, &keys)?;
+        let title = options
+            .title
+            .clone()
+            .map_or_else(|| self.summary().map(|what| format!("{}: {what}", tree.weights.event)), Ok)?;
+        svg::save(path, &draw(&tree, &title, options.min_pct))
+    }
+}

@@ -1,0 +1,119 @@
+//! The verbs that take one dataframe.
+
+use super::sql::{Binder, Parsed};
+use super::{Dataframe, Expressions, Value, named};
+use polars::prelude::*;
+use rprof_model::{Result, error};
+
+impl Dataframe {
+    fn parse(&self, expressions: &Expressions) -> Result<Vec<Parsed>> {
+        Binder::run(&expressions.values, |binder| {
+            let each = |(name, text): &(Option<String>, String)| {
+                binder.expressions(name.as_deref(), text, &self.schema, &self.units)
+            };
+            Ok(expressions
+                .items
+                .iter()
+                .map(each)
+                .collect::<Result<Vec<_>>>()?
+                .into_iter()
+                .flatten()
+                .collect())
+        })
+    }
+
+    /// The step that `apply` makes of some expressions, with their units.
+    fn computing(
+        &self,
+        parsed: Vec<Parsed>,
+        apply: impl FnOnce(LazyFrame, Vec<Expr>) -> LazyFrame,
+    ) -> Result<Self> {
+        let mut next = self.then(apply(self.lazy(), parsed.iter().map(|one| one.expr.clone()).collect()))?;
+        for Parsed { name, unit, .. } in parsed {
+            name.inspect(|name| next.units.set(name, unit));
+        }
+        Ok(next)
+    }
+
+    /// The rows where a condition holds.
+    pub fn filter(&self, condition: &str, values: &[Value<'static>]) -> Result<Self> {
+        let test = Binder::run(values, |binder| binder.expression(condition, &self.schema, &self.units))?;
+        let kind = Self::new(self.lazy().select([test.clone()]))?.schema.iter_values().next().cloned();
+        if !matches!(kind, Some(DataType::Boolean | DataType::Null)) {
+            return Err(error!("`{condition}` is not a condition")
+                .help("compare it with something, as in `weight > 0`"));
+        }
+        self.then_picking(self.lazy().filter(test.cast(DataType::Boolean)))
+    }
+
+    /// Only these columns.
+    pub fn select(&self, expressions: &Expressions) -> Result<Self> {
+        let next = self.computing(self.parse(expressions)?, LazyFrame::select)?;
+        Ok(Self { is_scan: self.is_scan, is_shown_whole: self.is_shown_whole, is_tree: self.is_tree, ..next })
+    }
+
+    /// With these columns added or replaced.
+    pub fn with(&self, expressions: &Expressions) -> Result<Self> {
+        let next = self.computing(self.parse(expressions)?, LazyFrame::with_columns)?;
+        Ok(Self { is_scan: self.is_scan, is_shown_whole: self.is_shown_whole, is_tree: self.is_tree, ..next })
+    }
+
+    /// A row for each distinct value of `keys`, in their order. With no keys, one row.
+    pub fn aggregate(&self, keys: &Expressions, aggregates: &Expressions) -> Result<Self> {
+        let mut parsed = self.parse(keys)?;
+        let names: Vec<_> = parsed.iter().filter_map(|key| key.name.as_deref().map(named)).collect();
+        let key_count = parsed.len();
+        parsed.extend(self.parse(aggregates)?);
+        self.computing(parsed, |plan, mut keys| match (keys.split_off(key_count), key_count) {
+            (aggregates, 0) => plan.select(aggregates),
+            (aggregates, _) => plan
+                .group_by(keys)
+                .agg(aggregates)
+                .sort_by_exprs(names, SortMultipleOptions::new().with_nulls_last(true)),
+        })
+    }
+
+    /// Checks keys ahead of [`Self::aggregate`].
+    pub fn check_keys(&self, keys: &Expressions) -> Result<()> {
+        self.parse(keys).map(drop)
+    }
+
+    /// In the order of `keys`. A key that starts with `-` or ends with `desc` descends.
+    /// Ties keep their order, and nulls come last.
+    pub fn sort(&self, keys: &[String]) -> Result<Self> {
+        let key = |key: &String| {
+            let key = key.trim();
+            let (text, descends) = match key.rsplit_once(' ').map(|(text, last)| (text, last.to_lowercase()))
+            {
+                Some((text, order)) if order == "desc" || order == "asc" => (text, order == "desc"),
+                _ => key.strip_prefix('-').map_or((key, false), |text| (text, true)),
+            };
+            let parsed = || Binder::run(&[], |binder| binder.expression(text, &self.schema, &self.units));
+            Ok((if self.schema.contains(text) { named(text) } else { parsed()? }, descends))
+        };
+        let (by, descending): (Vec<_>, Vec<_>) = keys.iter().map(key).collect::<Result<_>>()?;
+        if by.is_empty() {
+            return Err(error!("sort needs a column").help("as in df:sort(\"-total\")"));
+        }
+        let order = SortMultipleOptions::new()
+            .with_order_descending_multi(descending)
+            .with_nulls_last(true)
+            .with_maintain_order(true);
+        Ok(Self { is_shown_whole: self.is_shown_whole, ..self.then(self.lazy().sort_by_exprs(by, order))? })
+    }
+
+    /// The first rows.
+    pub fn head(&self, count: u32) -> Result<Self> {
+        Ok(self.then_picking(self.lazy().limit(count))?.shown_whole())
+    }
+
+    /// The last rows.
+    pub fn tail(&self, count: u32) -> Result<Self> {
+        Ok(self.then_picking(self.lazy().tail(count))?.shown_whole())
+    }
+
+    /// A query in which this table is called `df`.
+    pub fn sql(&self, query: &str, values: &[Value<'static>]) -> Result<Self> {
+        super::sql::query(query, values, &["df"], |_| Ok(self.clone()))
+    }
+}

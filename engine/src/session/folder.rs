@@ -1,0 +1,111 @@
+//! Where sessions go. Nothing is ever overwritten.
+
+use super::manifest;
+use rprof_model::journal::{self, Journal};
+use rprof_model::{Context, Error, Result, error};
+use std::fs::{DirBuilder, Permissions};
+use std::io::ErrorKind;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+const DEFAULT_PARENT: &str = "rprof_data";
+/// Symbols and command lines are nobody else's business.
+const MODE: u32 = 0o700;
+
+/// A folder that is ours to fill. Unless it is kept, it is left as it was found.
+pub struct Claim {
+    pub path: PathBuf,
+    was_made: bool,
+    is_kept: bool,
+}
+
+impl Claim {
+    /// Takes a folder that is new or empty. The journal in it keeps others out.
+    pub fn of(path: &Path) -> Result<(Self, Journal)> {
+        let job = || format!("cannot create {}", path.display());
+        let was_made = make(path).context(job)?;
+        if is_session(path) {
+            return Err(error!("{} is already a session", path.display())
+                .help("choose another folder; nothing is ever overwritten"));
+        } else if path.read_dir().context(job)?.next().is_some() {
+            return Err(error!("{} is not empty", path.display()).help("a session needs a folder of its own"));
+        }
+        let journal = Journal::create(path)?;
+        _ = std::fs::set_permissions(path, Permissions::from_mode(MODE));
+        Ok((Self { path: path.into(), was_made, is_kept: false }, journal))
+    }
+
+    /// Takes `./rprof_data/<time>-<name>`.
+    pub fn by_default(name: &str) -> Result<(Self, Journal)> {
+        let name: String = name
+            .chars()
+            .take(40)
+            .map(|c| if c.is_alphanumeric() || "._+".contains(c) { c } else { '-' })
+            .collect();
+        let first = Path::new(DEFAULT_PARENT)
+            .join(format!("{}-{name}", jiff::ZonedDateTime::now().strftime("%Y%m%d-%H%M%S")));
+        let (mut path, mut number) = (first.clone(), 1);
+        while !make(&path).context(|| format!("cannot create {}", path.display()))? {
+            number += 1;
+            path = format!("{}-{number}", first.display()).into();
+        }
+        Self::of(&path).map(|(mut claim, journal)| {
+            claim.was_made = true;
+            (claim, journal)
+        })
+    }
+
+    pub fn keep(mut self) -> PathBuf {
+        self.is_kept = true;
+        self.path.clone()
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        if self.is_kept {
+            return;
+        }
+        super::save::remove_tables(&self.path);
+        _ = std::fs::remove_file(self.path.join(journal::FILE_NAME));
+        if self.was_made {
+            _ = std::fs::remove_dir(&self.path);
+        }
+        if self.path.parent() == Some(Path::new(DEFAULT_PARENT)) {
+            // This fails unless it is empty.
+            _ = std::fs::remove_dir(DEFAULT_PARENT);
+        }
+    }
+}
+
+/// Makes a folder and its parents, and tells whether it is new.
+fn make(path: &Path) -> std::io::Result<bool> {
+    path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+    match DirBuilder::new().mode(MODE).create(path) {
+        Err(cause) if cause.kind() == ErrorKind::AlreadyExists => Ok(false),
+        made => made.map(|()| true),
+    }
+}
+
+pub fn is_session(path: &Path) -> bool {
+    [manifest::FILE_NAME, journal::FILE_NAME].iter().any(|name| path.join(name).exists())
+}
+
+/// The last session to be saved or cut short under `./rprof_data`, the recipe's too.
+pub fn newest() -> Option<PathBuf> {
+    let folders = Path::new(DEFAULT_PARENT)
+        .read_dir()
+        .ok()?
+        .flatten()
+        .flat_map(|entry| [entry.path().join("session"), entry.path()]);
+    let finished_at = |folder: &Path| {
+        let abandoned = || Journal::open(folder).ok().and(folder.join(journal::FILE_NAME).metadata().ok());
+        folder.join(manifest::FILE_NAME).metadata().ok().or_else(abandoned)?.modified().ok()
+    };
+    folders.filter_map(|folder| Some((finished_at(&folder)?, folder))).max().map(|(_, folder)| folder)
+}
+
+pub fn none_found() -> Error {
+    error!("no session was named, and there is none under ./{DEFAULT_PARENT}")
+        .help("make one with `rprof-shell record -- COMMAND`")
+}

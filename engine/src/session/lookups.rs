@@ -1,0 +1,96 @@
+//! The columns of `samples` that are looked up by stack or task when a query asks for them.
+
+use super::{Session, columns};
+use crate::analysis::HIDDEN;
+use crate::query::{columns, named, once};
+use polars::prelude::*;
+use rprof_model::schema::Column as Declared;
+use rprof_model::{Frame, Location, LocationId, Result};
+
+/// What is at the end of each stack.
+pub struct Leaves {
+    /// A row for each distinct end.
+    rows: DataFrame,
+    /// By stack.
+    row_of: Vec<IdxSize>,
+    threads: DataFrame,
+}
+
+impl Session {
+    fn leaves(&self) -> Result<&Leaves> {
+        once(&self.names.leaves, || {
+            let (profile, symbols) = (self.profile()?, self.symbols()?);
+            // The locations of the last function and of the last frame. `hide` can make them differ.
+            type End = (Option<LocationId>, Option<LocationId>);
+            let ends =
+                profile.stacks.inherit((None, None), |above: End, location| match symbols.of(location) {
+                    [] => above,
+                    [first, ..] => (if first.inlined { above.0 } else { Some(location) }, Some(location)),
+                });
+            let mut distinct: PlIndexSet<End> = PlIndexSet::default();
+            let row_of = ends.into_iter().map(|end| distinct.insert_full(end).0 as IdxSize).collect();
+            let module = |location: LocationId| match profile.locations[location as usize] {
+                Location::Code { module, .. } => Some(&*profile.modules[module as usize].name),
+                Location::Marker(_) => None,
+            };
+            let innermost = |location: Option<LocationId>| -> Option<&Frame> { symbols.of(location?).last() };
+            let rows = columns!(distinct, |&(function, last)|
+                "symbol" => function.map_or(HIDDEN, |location| &*symbols.of(location)[0].symbol),
+                "inlined" => innermost(last).filter(|frame| frame.inlined).map(|frame| &*frame.symbol),
+                "module" => function.and_then(module),
+                "file" => innermost(last).and_then(|frame| frame.file.as_deref()),
+                "line" => innermost(last).and_then(|frame| frame.line).map(|line| line as i32),
+            )?;
+            Ok(Leaves { rows, row_of, threads: columns::of_tasks(&profile.tasks)? })
+        })
+    }
+
+    pub(super) fn looked_up(&self, column: &Declared) -> Expr {
+        // The closure keeps the names alive, and none of the query.
+        let (session, name, kind) =
+            (Self { narrowed: None, ..self.clone() }, column.name, columns::data_type(column.kind));
+        let is_of_thread = rprof_model::schema::THREADS.has(name);
+        let look_up = move |ids: Column| {
+            let leaves = session.leaves().map_err(|error| polars_err!(ComputeError: "{}", error.message))?;
+            let row = |id: Option<i32>| match id? as usize {
+                task if is_of_thread => (task < leaves.threads.height()).then_some(task as IdxSize),
+                stack => leaves.row_of.get(stack).copied(),
+            };
+            let rows = ids.i32()?.iter().map(row).collect::<Option<Vec<_>>>();
+            let rows = rows.ok_or_else(|| polars_err!(ComputeError: "{}", session.store.dangling()))?;
+            let values = if is_of_thread { &leaves.threads } else { &leaves.rows };
+            values.column(name)?.take(&IdxCa::from_vec(name.into(), rows))
+        };
+        named(if is_of_thread { "task" } else { "stack" })
+            .map(look_up, move |_, _| Ok(Field::new(name.into(), kind.clone())))
+            .alias(name)
+    }
+
+    /// Adds up a column of some samples by one of their id columns, which has `count` ids.
+    pub(crate) fn sum_by(
+        &self,
+        samples: LazyFrame,
+        id: &'static str,
+        column: &'static str,
+        count: usize,
+    ) -> Result<Vec<i64>> {
+        let dangling = self.store.dangling();
+        crate::query::run::fold(
+            samples.select([named(id), named(column)]),
+            vec![0i64; count],
+            move |sums, batch| {
+                let columns = batch.columns();
+                let (ids, values) =
+                    columns[0].i32().ok().zip(columns[1].i64().ok()).ok_or_else(|| dangling.clone())?;
+                let (ids, values) = (ids.rechunk(), values.rechunk());
+                let (ids, values) =
+                    ids.cont_slice().ok().zip(values.cont_slice().ok()).ok_or_else(|| dangling.clone())?;
+                for (&id, &value) in ids.iter().zip(values) {
+                    let sum = sums.get_mut(id as usize).ok_or_else(|| dangling.clone())?;
+                    *sum = sum.saturating_add(value);
+                }
+                Ok(())
+            },
+        )
+    }
+}

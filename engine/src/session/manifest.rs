@@ -1,0 +1,74 @@
+//! The file that makes a folder a session. It is written last.
+
+use rprof_model::{Context, Info, Result, error};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
+
+pub const FILE_NAME: &str = "manifest.json";
+const FORMAT: &str = "rprof-session";
+const VERSION: u64 = 1;
+const LARGEST: u64 = 16 << 20;
+
+#[derive(Serialize, Deserialize)]
+pub struct Manifest {
+    format: String,
+    version: u64,
+    pub info: Info,
+    /// The tables that have a file. Any other is empty.
+    pub tables: BTreeMap<String, Seal>,
+}
+
+/// What a table's file was when it was written. Parquet alone would not notice a changed value.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Seal {
+    pub bytes: u64,
+    pub crc32: u32,
+}
+
+impl Seal {
+    pub fn of(path: &Path) -> std::io::Result<Self> {
+        let mut reader = BufReader::with_capacity(256 << 10, std::fs::File::open(path)?);
+        let (mut bytes, mut crc) = (0, crc32fast::Hasher::new());
+        while let piece @ [_, ..] = reader.fill_buf()? {
+            let length = piece.len();
+            crc.update(piece);
+            reader.consume(length);
+            bytes += length as u64;
+        }
+        Ok(Self { bytes, crc32: crc.finalize() })
+    }
+}
+
+impl Manifest {
+    pub fn new(info: Info, tables: BTreeMap<String, Seal>) -> Self {
+        Self { format: FORMAT.into(), version: VERSION, info, tables }
+    }
+
+    pub fn read(folder: &Path) -> Result<Self> {
+        let path = folder.join(FILE_NAME);
+        let mut text = Vec::new();
+        let read = std::fs::File::open(&path).and_then(|file| file.take(LARGEST).read_to_end(&mut text));
+        read.context(|| format!("cannot read {}", path.display()))?;
+        let damaged = || format!("{} is damaged", path.display());
+        // The version is read first, since a later one may have other fields.
+        let json: serde_json::Value = serde_json::from_slice(&text).context(damaged)?;
+        match (json["format"].as_str(), json["version"].as_u64()) {
+            (Some(FORMAT), Some(VERSION)) => serde_json::from_value(json).context(damaged),
+            (Some(FORMAT), Some(version @ 2..)) => Err(error!(
+                "{} has format version {version}, and this program reads up to {VERSION}",
+                path.display()
+            )
+            .help("upgrade rprof-shell")),
+            _ => Err(error!(
+                "{} is damaged, or is not a session's: it states no known format and version",
+                path.display()
+            )),
+        }
+    }
+
+    pub fn to_json(&self) -> Result<Vec<u8>> {
+        serde_json::to_vec_pretty(self).context(|| "cannot write the manifest")
+    }
+}

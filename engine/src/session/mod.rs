@@ -1,0 +1,183 @@
+//! A session: a saved recording, perhaps narrowed.
+
+mod columns;
+mod compact;
+mod folder;
+mod lookups;
+mod manifest;
+mod narrow;
+mod parquet;
+mod recording;
+mod save;
+mod store;
+
+pub use recording::Recording;
+
+use crate::query::intervals::TimeSet;
+use crate::query::{Dataframe, Value, named, once, sql};
+use lookups::Leaves;
+use polars::prelude::*;
+use regex::Regex;
+use rprof_model::schema::{self, Table};
+use rprof_model::{Diagnostics, Error, Info, Profile, Result, Symbols, Unit};
+use std::path::Path;
+use std::sync::OnceLock;
+use store::Store;
+
+/// A recording, opened. Narrowing gives another session over the same files.
+#[derive(Clone)]
+pub struct Session {
+    store: Arc<Store>,
+    /// The stored columns of the samples that narrowing has left.
+    narrowed: Option<LazyFrame>,
+    /// The times that `within` and `outside` have left.
+    window: Option<Arc<TimeSet>>,
+    names: Arc<Names>,
+}
+
+/// What `symbolize` and `hide` have made of the stored names.
+#[derive(Default)]
+struct Names {
+    renamed: Option<(Arc<Symbols>, Diagnostics)>,
+    hidden: Vec<Regex>,
+    visible: OnceLock<Arc<Symbols>>,
+    leaves: OnceLock<Leaves>,
+}
+
+impl Session {
+    /// Opens a session's folder. One whose recorder died is recovered from its journal.
+    pub fn open(path: &Path) -> Result<Self> {
+        Ok(Self { store: Store::open(path)?.into(), narrowed: None, window: None, names: Arc::default() })
+    }
+
+    /// The folder of the newest session under `./rprof_data`.
+    pub fn newest() -> Option<std::path::PathBuf> {
+        folder::newest()
+    }
+
+    /// Its folder.
+    pub fn path(&self) -> &Path {
+        &self.store.path
+    }
+
+    /// The facts about the recording.
+    pub fn info(&self) -> &Info {
+        &self.store.manifest.info
+    }
+
+    /// Whether it has fewer samples or frames than its folder.
+    pub fn is_narrowed(&self) -> bool {
+        self.narrowed.is_some() || !self.names.hidden.is_empty()
+    }
+
+    /// What was lost or is doubtful.
+    pub fn diagnostics(&self) -> Result<&Diagnostics> {
+        self.names
+            .renamed
+            .as_ref()
+            .map_or_else(|| self.store.diagnostics(), |(_, diagnostics)| Ok(diagnostics))
+    }
+
+    pub(crate) fn profile(&self) -> Result<&Profile> {
+        Ok(&self.store.contents()?.0)
+    }
+
+    fn all_symbols(&self) -> Result<&Arc<Symbols>> {
+        self.names.renamed.as_ref().map_or_else(|| Ok(&self.store.contents()?.1), |(symbols, _)| Ok(symbols))
+    }
+
+    /// The frames of each location, less those hidden.
+    pub(crate) fn symbols(&self) -> Result<&Symbols> {
+        let visible = || {
+            let all = self.all_symbols()?;
+            Ok(self
+                .names
+                .hidden
+                .iter()
+                .fold(Arc::clone(all), |symbols, pattern| narrow::without(&symbols, pattern).into()))
+        };
+        once(&self.names.visible, visible).map(|symbols| &**symbols)
+    }
+
+    /// Every function's name, inlined ones too, sorted.
+    pub fn symbol_names(&self) -> Result<Vec<&str>> {
+        let mut names: Vec<&str> = self.symbols()?.iter().flatten().map(|frame| &*frame.symbol).collect();
+        names.sort_unstable();
+        names.dedup();
+        Ok(names)
+    }
+
+    /// Each event with its samples in the folder.
+    pub(crate) fn events(&self) -> Result<&[(rprof_model::Event, i64)]> {
+        self.store.events()
+    }
+
+    /// The error for a sample that refers to no row of another table.
+    pub(crate) fn dangling(&self) -> Error {
+        self.store.dangling()
+    }
+
+    fn stored_samples(&self) -> Result<LazyFrame> {
+        self.narrowed.clone().map_or_else(|| self.store.scan(&schema::SAMPLES), Ok)
+    }
+
+    /// The samples, with every column.
+    pub(crate) fn samples(&self) -> Result<LazyFrame> {
+        let column =
+            |column: &schema::Column| if column.joined { self.looked_up(column) } else { named(column.name) };
+        Ok(self.stored_samples()?.select(schema::SAMPLES.columns.iter().map(column).collect::<Vec<_>>()))
+    }
+
+    fn plan(&self, table: &Table) -> Result<LazyFrame> {
+        match (table.name, &self.window) {
+            ("samples", _) => self.samples(),
+            ("diagnostics", _) => Ok(columns::of_diagnostics(self.diagnostics()?)?.lazy()),
+            ("locations", _) if self.names.renamed.is_some() || !self.names.hidden.is_empty() => {
+                Ok(columns::of_locations(self.profile()?, self.symbols()?)?.lazy())
+            }
+            (_, Some(window)) if table.has("time") => {
+                Ok(self.store.scan(table)?.filter(crate::query::time_is_in(Arc::clone(window))))
+            }
+            _ => self.store.scan(table),
+        }
+    }
+
+    /// One of its tables.
+    pub fn table(&self, name: &str) -> Result<Dataframe> {
+        let table = schema::TABLES.iter().find(|table| table.name == name);
+        let table = table
+            .ok_or_else(|| Error::unknown("table", name, schema::TABLES.iter().map(|table| table.name)))?;
+        let mut units: Vec<_> =
+            table.columns.iter().filter_map(|column| Some((column.name, column.unit?))).collect();
+        if let (true, [(first, _), rest @ ..]) = (table.has("weight"), self.events()?)
+            && rest.iter().all(|(event, _)| event.unit == first.unit)
+        {
+            units.extend(Unit::named(&first.unit).map(|unit| ("weight", unit)));
+        }
+        Ok(Dataframe::scan(self.plan(table)?, self.store.identity())?.with_units(units))
+    }
+
+    /// A query over its tables.
+    pub fn sql(&self, query: &str, values: &[Value<'static>]) -> Result<Dataframe> {
+        Self::sql_over(std::slice::from_ref(self), query, values)
+    }
+
+    /// A query over some sessions. With several, each table has a `session` column.
+    pub fn sql_over(sessions: &[Self], query: &str, values: &[Value<'static>]) -> Result<Dataframe> {
+        let names: Vec<_> = schema::TABLES.iter().map(|table| table.name).collect();
+        sql::query(query, values, &names, |name| match sessions {
+            [] => Err(folder::none_found()),
+            [only] => only.table(name),
+            several => {
+                let labelled =
+                    |session: &Self| Ok((session.path().display().to_string(), session.table(name)?));
+                Dataframe::stacked("session", several.iter().map(labelled).collect::<Result<_>>()?)
+            }
+        })
+    }
+
+    /// The error for a command that was given no session and finds none.
+    pub fn none_found() -> Error {
+        folder::none_found()
+    }
+}

@@ -1,0 +1,147 @@
+//! From a running recorder, or from the journal of a dead one, to a saved session.
+
+use super::folder::Claim;
+use super::save::{Counts, SessionWriter, count_missing_symbols, remove_tables};
+use super::{Session, columns, manifest};
+use rprof_collectors::cpu::{Options, Recorder};
+use rprof_collectors::symbols::{Backing, Names, Search, name_recording};
+use rprof_model::journal::Journal;
+use rprof_model::{Context, Ending, Info, Location, ModuleKind, OFF_CPU, Profile, Result, Sample, interrupt};
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use tempfile::TempDir;
+
+/// A recording in progress, and the folder that it will be saved in.
+pub struct Recording {
+    /// For pausing, waiting and progress.
+    pub recorder: Recorder,
+    folder: PathBuf,
+    search: Search,
+}
+
+impl Recording {
+    /// Starts recording into `out`, or by default into a new folder under `./rprof_data`.
+    pub fn start(
+        options: &Options,
+        out: Option<&Path>,
+        tags: BTreeMap<String, String>,
+        search: Search,
+    ) -> Result<Self> {
+        search.check()?;
+        let name = match (&options.command, options.pids.first()) {
+            (_, Some(pid)) => format!("pid{pid}"),
+            (Some(command), _) => command.program().rsplit('/').next().unwrap_or_default().into(),
+            (None, None) => "system".into(),
+        };
+        let (claim, journal) = out.map_or_else(|| Claim::by_default(&name), Claim::of)?;
+        let date = jiff::ZonedDateTime::now().strftime("%Y-%m-%dT%H:%M:%S%:z").to_string();
+        let recorder = Recorder::start(options, Info { date, tags, ..Info::default() }, journal)?;
+        Ok(Self { recorder, folder: claim.keep(), search })
+    }
+
+    /// Ends the recording, names its code and saves it. A signal only ends it sooner.
+    pub fn stop(self) -> Result<Session> {
+        let recorded = self.recorder.stop()?;
+        let cause = recorded.failure.as_ref().map(|failure| failure.message.as_str());
+        let saved = finish(&recorded.journal, Some(recorded.backings), &self.search, cause, &self.folder);
+        interrupt::absorb();
+        if let Err(error) = saved {
+            remove_tables(&self.folder);
+            let help =
+                format!("the samples are safe in {}, which will open as a session", self.folder.display());
+            return Err(recorded.failure.unwrap_or(error).help(help));
+        }
+        recorded.journal.remove()?;
+        Session::open(&self.folder)
+    }
+}
+
+/// Makes a session of the journal in `folder`: in place, or else in the folder that is returned.
+pub fn recover(folder: &Path) -> Result<Option<TempDir>> {
+    let journal = Journal::open(folder)?;
+    let finish_in = |destination| finish(&journal, None, &Search::default(), None, destination);
+    // Another process may have done it while we waited for the journal.
+    if folder.join(manifest::FILE_NAME).exists() {
+        return Ok(None);
+    }
+    journal.profile()?;
+    if finish_in(folder).is_ok() {
+        return journal.remove().map(|()| None);
+    }
+    remove_tables(folder);
+    let temporary = tempfile::tempdir().context(|| format!("cannot recover {}", folder.display()))?;
+    finish_in(temporary.path())?;
+    Ok(Some(temporary))
+}
+
+/// Names a journal's code and writes it out. With no `backings`, its modules are opened again.
+fn finish(
+    journal: &Journal,
+    backings: Option<Vec<Backing>>,
+    search: &Search,
+    failure: Option<&str>,
+    folder: &Path,
+) -> Result<()> {
+    let (info, mut profile) = journal.profile()?;
+    let backings = backings
+        .unwrap_or_else(|| profile.modules.iter().map(|module| Backing::reopen(module, &info)).collect());
+    let mut names = name_recording(&mut profile, &backings, &info, search);
+    drop(backings);
+
+    let mut counts = Counts {
+        stacks: Vec::new(),
+        tasks: vec![0; profile.tasks.len()],
+        events: vec![0; profile.events.len()],
+    };
+    journal.samples(|mut samples| {
+        settle_stacks(&mut samples, &mut profile, &mut names);
+        counts.stacks.resize(profile.stacks.len(), 0);
+        for sample in samples {
+            counts.stacks[sample.stack as usize] += 1;
+            counts.tasks[sample.task as usize] += 1;
+            counts.events[sample.event as usize] += 1;
+        }
+        Ok(())
+    })?;
+    let mut diagnostics = std::mem::take(&mut profile.diagnostics);
+    count_missing_symbols(&mut diagnostics, &profile, &names.symbols, &counts.stacks);
+    let unknown_waits = profile.stacks.iter().zip(&counts.stacks).filter(|((_, location), _)| {
+        profile.locations[*location as usize] == Location::Marker(rprof_model::Marker::UnknownWait)
+    });
+    let message =
+        "waits have no stack and show as [unknown wait]; with access to the kernel nearly every wait has one";
+    diagnostics.add("unknown-waits", unknown_waits.map(|(_, &count)| count as u64).sum(), message);
+    let message = format!(
+        "the recording was cut short, and may lack its last second: {}",
+        failure.unwrap_or("the recorder did not finish")
+    );
+    diagnostics.add("cut-short", (info.ended == Ending::CutShort).into(), message);
+
+    let mut writer = SessionWriter::begin(folder, &profile, &names.symbols, &diagnostics, &counts)?;
+    journal.samples(|mut samples| {
+        settle_stacks(&mut samples, &mut profile, &mut names);
+        writer.add_samples(columns::of_samples(&samples, &profile)?)
+    })?;
+    writer.finish(info)
+}
+
+/// Makes the changes to stacks that need names: JIT code by its time, and waits by what they wait for.
+fn settle_stacks(samples: &mut [Sample], profile: &mut Profile, names: &mut Names) {
+    // Every wait ends in these, which would take all of its self weight.
+    const SCHEDULER: [&str; 7] =
+        ["perf_", "__perf_", "__schedule", "schedule", "preempt_schedule", "io_schedule", "__cond_resched"];
+    let waits = profile.events.iter().position(|event| event.name == OFF_CPU);
+    for sample in samples {
+        sample.stack = names.reused.stack_at(&mut profile.stacks, sample.stack, sample.time);
+        let is_scheduler = |location| {
+            matches!(profile.locations[location as usize], Location::Code { module, .. } if profile.modules[module as usize].kind == ModuleKind::Kernel)
+                && SCHEDULER.iter().any(|prefix| names.symbols.of(location)[0].symbol.starts_with(prefix))
+        };
+        while Some(usize::from(sample.event)) == waits
+            && is_scheduler(profile.stacks.location(sample.stack))
+            && let Some(caller) = profile.stacks.parent(sample.stack)
+        {
+            sample.stack = caller;
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! A session's folder. Each file is checked and read when a query first needs it.
+
+use super::columns::{Reader, schema_of};
+use super::manifest::{self, Manifest, Seal};
+use super::{folder, parquet, recording};
+use crate::query::once;
+use crate::query::run::{self, Checked};
+use polars::prelude::*;
+use rprof_model::schema::{self, TABLES, Table};
+use rprof_model::{Context, Diagnostics, Error, Event, Profile, Result, Symbols, error};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use tempfile::TempDir;
+
+pub struct Store {
+    /// As the user named it.
+    pub path: PathBuf,
+    pub manifest: Manifest,
+    /// Where the files are, whatever the current folder becomes.
+    files: PathBuf,
+    /// Holds the files of a recovery that could not be saved in place.
+    _temporary: Option<TempDir>,
+    checked: [OnceLock<()>; TABLES.len()],
+    diagnostics: OnceLock<Diagnostics>,
+    events: OnceLock<Vec<(Event, i64)>>,
+    contents: OnceLock<(Profile, Arc<Symbols>)>,
+}
+
+impl Store {
+    pub fn open(path: &Path) -> Result<Self> {
+        let job = || format!("cannot open {}", path.display());
+        let not_a_session = |cause: &str| error!("{} is not a session: {cause}", path.display());
+        if !path.metadata().context(job)?.is_dir() {
+            return Err(not_a_session("it is a file, and a session is a folder"));
+        }
+        path.read_dir().context(job)?;
+        if !folder::is_session(path) {
+            let (inner, error) =
+                (path.join("session"), not_a_session(&format!("it has no {}", manifest::FILE_NAME)));
+            return if folder::is_session(&inner) { Self::open(&inner) } else { Err(error) };
+        }
+        let temporary =
+            if path.join(manifest::FILE_NAME).exists() { None } else { recording::recover(path)? };
+        let files = temporary.as_ref().map_or(path, TempDir::path);
+        let store = Self {
+            path: path.into(),
+            manifest: Manifest::read(files)?,
+            files: files.canonicalize().context(job)?,
+            _temporary: temporary,
+            checked: Default::default(),
+            diagnostics: OnceLock::new(),
+            events: OnceLock::new(),
+            contents: OnceLock::new(),
+        };
+        for table in TABLES {
+            let Some(seal) = store.manifest.tables.get(table.name) else { continue };
+            let size =
+                parquet::path_of(&store.files, table).metadata().context(|| store.damaged(table))?.len();
+            if size != seal.bytes {
+                return Err(error!(
+                    "{}: it has {size} bytes, and was written with {}",
+                    store.damaged(table),
+                    seal.bytes
+                ));
+            }
+        }
+        Ok(store)
+    }
+
+    /// The same for each opening of the same stacks.
+    pub fn identity(&self) -> u64 {
+        let mut hash = DefaultHasher::new();
+        self.manifest.tables.values().for_each(|seal| seal.crc32.hash(&mut hash));
+        hash.finish()
+    }
+
+    fn damaged(&self, table: &Table) -> String {
+        format!("{} is damaged", parquet::path_of(&self.path, table).display())
+    }
+
+    /// The error for a sample that refers to no row of another table.
+    pub fn dangling(&self) -> Error {
+        error!("{}: it refers to rows that the session lacks", self.damaged(&schema::SAMPLES))
+    }
+
+    /// The stored columns of a table.
+    pub fn scan(&self, table: &Table) -> Result<LazyFrame> {
+        let (path, schema) = (parquet::path_of(&self.files, table), schema_of(table));
+        let Some(seal) = self.manifest.tables.get(table.name) else {
+            return Ok(DataFrame::empty_with_schema(&schema).lazy());
+        };
+        let index = TABLES.iter().position(|known| known.name == table.name).unwrap_or_default();
+        once(&self.checked[index], || match Seal::of(&path).context(|| self.damaged(table))? {
+            found if found == *seal => Ok(()),
+            _ => Err(error!("{}: its checksum is not the one in the manifest", self.damaged(table))),
+        })?;
+        let arguments = ScanArgsParquet {
+            schema: Some(schema.into()),
+            glob: false,
+            hive_options: polars::io::HiveOptions::new_disabled(),
+            ..ScanArgsParquet::default()
+        };
+        PlRefPath::try_from_path(&path).and_then(|path| LazyFrame::scan_parquet(path, arguments)).checked()
+    }
+
+    fn read<T>(&self, table: &Table, convert: impl FnOnce(Reader<'_>) -> Result<T>) -> Result<T> {
+        let rows = run::collect(self.scan(table)?);
+        rows.and_then(|rows| convert(Reader(&rows))).map_err(|error| error.within(self.damaged(table)))
+    }
+
+    pub fn diagnostics(&self) -> Result<&Diagnostics> {
+        once(&self.diagnostics, || self.read(&schema::DIAGNOSTICS, |rows| rows.diagnostics()))
+    }
+
+    pub fn events(&self) -> Result<&[(Event, i64)]> {
+        once(&self.events, || self.read(&schema::EVENTS, |rows| rows.events())).map(Vec::as_slice)
+    }
+
+    /// What the samples refer to, and its names.
+    pub fn contents(&self) -> Result<&(Profile, Arc<Symbols>)> {
+        once(&self.contents, || {
+            let modules = self.read(&schema::MODULES, |rows| rows.modules())?;
+            let (locations, symbols) = self.read(&schema::LOCATIONS, |rows| rows.locations(modules.len()))?;
+            let profile = Profile {
+                events: self.events()?.iter().map(|(event, _)| event.clone()).collect(),
+                tasks: self.read(&schema::THREADS, |rows| rows.tasks())?,
+                stacks: self.read(&schema::STACKS, |rows| rows.stacks(locations.len()))?,
+                diagnostics: Diagnostics::default(),
+                modules,
+                locations,
+            };
+            Ok((profile, symbols.into()))
+        })
+    }
+}

@@ -1,0 +1,9 @@
+//! Text for people to read.
+
+mod names;
+mod table;
+
+pub use names::{printable, shorten};
+pub use table::Layout;
+
+pub(crate) use names::without_arguments;

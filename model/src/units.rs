@@ -1,0 +1,102 @@
+//! What a number measures, and how a person reads it.
+
+/// What a column's numbers measure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    /// A length of time in nanoseconds.
+    Duration,
+    /// A point on the session's clock, in nanoseconds.
+    Timestamp,
+    /// A size.
+    Bytes,
+    /// A share from 0 to 100.
+    Percent,
+    /// A number of events.
+    Count,
+    /// A code address.
+    Address,
+    /// Whatever the row's `unit` column names.
+    PerRow,
+}
+
+impl Unit {
+    const NAMES: [(&str, Self); 5] = [
+        ("ns", Self::Duration),
+        ("time", Self::Timestamp),
+        ("bytes", Self::Bytes),
+        ("percent", Self::Percent),
+        ("count", Self::Count),
+    ];
+
+    /// The unit that a `unit` column names.
+    pub fn named(name: &str) -> Option<Self> {
+        Self::NAMES.iter().find(|(known, _)| *known == name).map(|&(_, unit)| unit)
+    }
+
+    /// Its name in a `unit` column.
+    pub fn name(self) -> Option<&'static str> {
+        Self::NAMES.iter().find(|(_, known)| *known == self).map(|&(name, _)| name)
+    }
+
+    /// `value` as a person reads it, such as `3.43 ms`.
+    pub fn format(self, value: f64) -> String {
+        match self {
+            _ if !value.is_finite() => value.to_string(),
+            Self::Duration => scaled(value, 1000.0, &["ns", "µs", "ms", "s"]),
+            Self::Timestamp => format!("{:.6} s", value / 1e9),
+            Self::Bytes => scaled(value, 1024.0, &["B", "KiB", "MiB", "GiB", "TiB"]),
+            Self::Percent => format!("{value:.2}%"),
+            Self::Count | Self::PerRow if value.fract() == 0.0 || value.abs() >= 1000.0 => {
+                with_separators(value.round() as i64)
+            }
+            Self::Count | Self::PerRow => format!("{value:.2}"),
+            Self::Address => format!("{:#x}", value as u64),
+        }
+    }
+}
+
+/// Three significant digits, in the largest unit that keeps the number at 1 or above.
+fn scaled(mut value: f64, step: f64, names: &[&str]) -> String {
+    let mut unit = 0;
+    while value.abs() >= step - 0.5 && unit + 1 < names.len() {
+        value /= step;
+        unit += 1;
+    }
+    let decimals = match value.abs() {
+        _ if unit == 0 && value.fract() == 0.0 => 0,
+        ..9.995 => 2,
+        ..99.95 => 1,
+        _ => 0,
+    };
+    format!("{value:.decimals$} {}", names[unit])
+}
+
+/// `1234567` as `1,234,567`.
+pub fn with_separators(value: i64) -> String {
+    let digits = value.unsigned_abs().to_string();
+    let mut text = String::from(if value < 0 { "-" } else { "" });
+    for (index, digit) in digits.chars().enumerate() {
+        if index > 0 && (digits.len() - index).is_multiple_of(3) {
+            text.push(',');
+        }
+        text.push(digit);
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn durations_keep_three_digits_and_round_into_the_next_unit() {
+        let shown =
+            [0.0, 999.0, 3_431_360.0, 999_700.0, -12_345.0, 7.2e12].map(|ns| Unit::Duration.format(ns));
+        assert_eq!(shown, ["0 ns", "999 ns", "3.43 ms", "1.00 ms", "-12.3 µs", "7200 s"]);
+    }
+
+    #[test]
+    fn counts_group_their_digits() {
+        assert_eq!([0, 999, 1000, -1234567].map(with_separators), ["0", "999", "1,000", "-1,234,567"]);
+    }
+}

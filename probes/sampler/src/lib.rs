@@ -1,0 +1,95 @@
+//! Samples a program from inside, for machines that refuse perf events. It is preloaded.
+//!
+//! Each thread has a timer on its own CPU time. The kernel sends that timer's signal on the way
+//! back to user code, so it interrupts no system call. The handler copies the registers and the
+//! top of the stack to the shell, which unwinds them as it does the kernel's.
+
+mod handler;
+mod hooks;
+mod maps;
+mod thread;
+
+use rprof_probe_shared::sampler::{Kind, Mailbox, Message, VARIABLE};
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
+
+/// A real-time signal that no common runtime uses.
+const SIGNAL: libc::c_int = 59;
+
+static MAILBOX: AtomicPtr<Mailbox> = AtomicPtr::new(std::ptr::null_mut());
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static ON_LOAD: extern "C" fn() = start;
+
+/// None where the program is not being recorded.
+fn mailbox() -> Option<&'static Mailbox> {
+    // SAFETY: the pointer is null, or to a mapping that is never removed.
+    unsafe { MAILBOX.load(Relaxed).as_ref() }
+}
+
+/// Runs when the probe is loaded, or before that if another library starts a thread first.
+extern "C" fn start() {
+    static ONCE: std::sync::Once = std::sync::Once::new();
+    ONCE.call_once(|| {
+        let Some(mapped) = map_mailbox() else { return };
+        hooks::real::find_all();
+        handler::install();
+        MAILBOX.store(mapped, Relaxed);
+        send(&message(Kind::Exec));
+        maps::send();
+        thread::start_in_main();
+    });
+}
+
+fn map_mailbox() -> Option<*mut Mailbox> {
+    // SAFETY: each pointer passed is to a live string, and each result is checked before use.
+    unsafe {
+        let path = libc::getenv(VARIABLE.as_ptr());
+        let fd = if path.is_null() { -1 } else { libc::open(path, libc::O_RDWR | libc::O_CLOEXEC) };
+        if fd < 0 {
+            return None;
+        }
+        let (size, access) = (size_of::<Mailbox>(), libc::PROT_READ | libc::PROT_WRITE);
+        let is_ours = libc::lseek(fd, 0, libc::SEEK_END) == size as libc::off_t;
+        let memory = if is_ours {
+            libc::mmap(std::ptr::null_mut(), size, access, libc::MAP_SHARED, fd, 0)
+        } else {
+            libc::MAP_FAILED
+        };
+        libc::close(fd);
+        (memory != libc::MAP_FAILED).then(|| {
+            libc::madvise(memory, size, libc::MADV_DONTDUMP);
+            memory.cast()
+        })
+    }
+}
+
+fn clock(id: libc::clockid_t) -> i64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `time` is live.
+    unsafe { libc::clock_gettime(id, &mut time) };
+    time.tv_sec * 1_000_000_000 + time.tv_nsec
+}
+
+/// A message from this thread, now.
+fn message(kind: Kind) -> Message {
+    let mut name = [0; 16];
+    // SAFETY: a thread's name fits in 16 bytes, and the other calls take nothing.
+    let (pid, tid, cpu) = unsafe {
+        libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr());
+        (libc::getpid(), libc::syscall(libc::SYS_gettid) as i32, libc::sched_getcpu())
+    };
+    Message {
+        kind: kind as u32,
+        pid,
+        tid,
+        cpu,
+        name,
+        time: clock(libc::CLOCK_MONOTONIC),
+        ..Message::default()
+    }
+}
+
+fn send(message: &Message) {
+    mailbox().map(|mailbox| mailbox.send(message, |_| 0));
+}
