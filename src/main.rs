@@ -13,9 +13,6 @@ use rprof_model::{ErrorKind, Result};
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() {
     rprof_lua::run_if_keeper();
     let interpreter = Interpreter::new().unwrap_or_else(|error| {

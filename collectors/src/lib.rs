@@ -2,6 +2,7 @@
 //! Collectors fill the plain rows of `rprof-model` and know nothing of polars.
 
 mod arch;
+mod cache;
 pub mod cpu;
 pub mod display;
 pub mod doctor;

@@ -9,6 +9,7 @@ use super::unwind::{Reach, Registers, StackCopy, Walk};
 use super::waits::{Waits, glimpse};
 use crate::symbols::Backing;
 use crate::{arch, procfs};
+use foldhash::HashMap;
 use rprof_model::journal::Chunk;
 use rprof_model::{
     Diagnostics, EventId, LocationId, Marker, Sample, StackId, StackInterner, StackTree, Wait,
@@ -46,6 +47,7 @@ pub struct Converter {
     interner: StackInterner,
     frames: Vec<LocationId>,
     samples: Vec<Sample>,
+    stack_ends: HashMap<i32, Option<u64>>,
     diagnostics: Diagnostics,
     shortfalls: Shortfalls,
     is_paused: bool,
@@ -67,6 +69,7 @@ impl Converter {
             interner: StackInterner::default(),
             frames: Vec::new(),
             samples: Vec::new(),
+            stack_ends: HashMap::default(),
             diagnostics,
             shortfalls: Shortfalls::default(),
             is_paused: true,
@@ -88,6 +91,8 @@ impl Converter {
         self.count += (self.samples.len() - before) as u64;
         batch.records = records;
         self.glimpse_waiting_threads();
+        batch.stack_ends.clear();
+        batch.stack_ends.extend(self.stack_ends.drain().filter(|(tid, _)| self.tasks.is_live(*tid)));
         self.tasks.forget_exited(batch.horizon);
     }
 
@@ -127,7 +132,7 @@ impl Converter {
     }
 
     fn begin_wait(&mut self, time: i64, thread: ThreadId, cpu: Option<u32>, wait: Option<Wait>) {
-        if let Some(event) = self.wait_event.filter(|_| self.tasks.is_live(thread)) {
+        if let Some(event) = self.wait_event.filter(|_| self.tasks.is_live(thread.tid)) {
             let stack = self.interner.intern(&mut self.stacks, &[marker(Marker::UnknownWait)]);
             self.waits.begin(
                 thread,
@@ -144,7 +149,7 @@ impl Converter {
             chain: &batch.addresses[capture.chain.clone()],
             unwind: self.sampling.unwind,
         });
-        let stack = self.stack(time, capture.thread.pid, &batch.addresses[capture.kernel.clone()], user);
+        let stack = self.stack(time, capture.thread, &batch.addresses[capture.kernel.clone()], user);
         match capture.cause {
             Cause::Switch => self.waits.leave_with(capture.thread, stack),
             Cause::Event { id, weight } => {
@@ -172,17 +177,17 @@ impl Converter {
             let time = crate::now();
             let unwind = if self.sampling.unwind == Unwind::None { Unwind::None } else { Unwind::Dwarf };
             let user = UserStack { registers: &registers, bytes: &bytes[..length], chain: &[], unwind };
-            let stack = self.stack(time, thread.pid, &[], Some(user));
+            let stack = self.stack(time, thread, &[], Some(user));
             self.waits.glimpsed(thread, time, stack);
         }
     }
 
-    fn stack(&mut self, time: i64, pid: i32, kernel: &[u64], user: Option<UserStack<'_>>) -> StackId {
+    fn stack(&mut self, time: i64, thread: ThreadId, kernel: &[u64], user: Option<UserStack<'_>>) -> StackId {
         self.frames.clear();
         for (index, address) in kernel.iter().enumerate() {
             self.frames.push(self.code.locate_in_kernel(address.wrapping_sub(u64::from(index > 0))));
         }
-        let mut shortfall = user.and_then(|user| self.user_frames(time, pid, &user));
+        let mut shortfall = user.and_then(|user| self.user_frames(time, thread, &user));
         if self.frames.is_empty() {
             self.frames.push(marker(Marker::Unknown));
         }
@@ -205,10 +210,10 @@ impl Converter {
     fn user_frames(
         &mut self,
         time: i64,
-        pid: i32,
+        thread: ThreadId,
         user: &UserStack<'_>,
     ) -> Option<fn(&mut Shortfalls) -> &mut u64> {
-        let (process, address) = (self.tasks.process(pid), user.registers.program_counter);
+        let (process, address) = (self.tasks.process(thread.pid), user.registers.program_counter);
         if process.space.find(address).is_none() {
             // With no program yet, or none any more, the kernel's frames are the whole stack.
             if !self.frames.is_empty()
@@ -218,7 +223,7 @@ impl Converter {
             }
             if process.reread_at.is_none_or(|last| time - last > REREAD_INTERVAL) {
                 process.reread_at = Some(time);
-                for region in procfs::executable_regions(pid) {
+                for region in procfs::executable_regions(thread.pid) {
                     if process.space.find(region.start).is_none()
                         || process.space.find(region.end - 1).is_none()
                     {
@@ -233,12 +238,24 @@ impl Converter {
         }
         process.is_loading &= !self.frames.is_empty();
         let stack = StackCopy { start: user.registers.floor, bytes: user.bytes };
-        let mut walk =
-            Walk { code: &mut self.code, space: &mut process.space, stack, frames: &mut self.frames };
+        let mut walk = Walk {
+            code: &mut self.code,
+            space: &mut process.space,
+            stack,
+            frames: &mut self.frames,
+            outermost: None,
+        };
         let reach = match user.unwind {
             Unwind::Dwarf => walk.unwind(user.registers, user.chain),
             Unwind::FramePointers | Unwind::None => walk.follow(address, user.chain),
         };
+        match walk.outermost {
+            Some(end) if end < stack.start + stack.bytes.len() as u64 => {
+                _ = self.stack_ends.insert(thread.tid, Some(end))
+            }
+            None if reach == Reach::OutOfStack => _ = self.stack_ends.insert(thread.tid, None),
+            _ => {}
+        }
         match reach {
             Reach::Entry | Reach::NullReturn => None,
             Reach::OutOfStack => Some(|counts| &mut counts.out_of_stack),

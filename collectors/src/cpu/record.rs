@@ -76,6 +76,9 @@ pub struct Batch {
     pub stacks: Vec<u8>,
     /// What was lost since the batch before.
     pub diagnostics: Diagnostics,
+    /// On its way back to the source: for some threads, the address that their outermost frame
+    /// ends at, or `None` if a copy that stopped there was not enough.
+    pub stack_ends: Vec<(i32, Option<u64>)>,
     /// Every record before this time is in this batch or an earlier one.
     pub horizon: i64,
 }

@@ -136,13 +136,13 @@ impl Tasks {
         }
     }
 
-    pub fn is_live(&self, id: ThreadId) -> bool {
-        id.tid > 0 && self.threads.get(&id.tid).is_none_or(|thread| thread.exited_at.is_none())
+    pub fn is_live(&self, tid: i32) -> bool {
+        tid > 0 && self.threads.get(&tid).is_none_or(|thread| thread.exited_at.is_none())
     }
 
     pub fn live(&self) -> Vec<ThreadId> {
         let threads = self.threads.iter().map(|(&tid, thread)| ThreadId { pid: thread.pid, tid });
-        threads.filter(|&id| self.is_live(id)).collect()
+        threads.filter(|&id| self.is_live(id.tid)).collect()
     }
 
     /// The row of a thread under its present names.

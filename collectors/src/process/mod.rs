@@ -97,7 +97,8 @@ pub(crate) fn poll(fds: &[BorrowedFd<'_>], timeout: Duration) -> Vec<usize> {
 
 /// Waits until `fd` can be read, or gives false when the time is up. Ctrl-C is an error.
 pub fn wait_readable(fd: BorrowedFd<'_>, timeout: Option<Duration>) -> Result<bool> {
-    const SIGNAL_LATENCY: Duration = Duration::from_millis(100);
+    // A signal ends the wait at once, unless it comes just before it or goes to another thread.
+    const SIGNAL_LATENCY: Duration = Duration::from_millis(500);
     let started = Instant::now();
     loop {
         let left = timeout.map_or(Duration::MAX, |timeout| timeout.saturating_sub(started.elapsed()));

@@ -3,6 +3,7 @@
 use super::debug_file::Found;
 use super::demangle::demangle;
 use super::root::Root;
+use super::units::{Part, divide};
 use addr2line::{Context, LookupContinuation, LookupResult, SplitDwarfLoad};
 use foldhash::HashMap;
 use gimli::{Dwarf, DwarfPackage, EndianSlice, LittleEndian, SectionId};
@@ -20,8 +21,6 @@ pub type Reader<'a> = EndianSlice<'a, LittleEndian>;
 
 /// A compressed section may not claim to unpack to more than this.
 const LARGEST_SECTION: u64 = 8 << 30;
-/// With less `.debug_info` than this, a second thread costs more than it saves.
-const WORTH_SPLITTING: usize = 16 << 20;
 
 /// The sections that looking up an address reads.
 const NEEDED: [SectionId; 12] = [
@@ -88,10 +87,7 @@ impl DebugInfo<'_, '_> {
         let package = Found::open(self.root.reach(&self.binary.with_added_extension("dwp")));
         let package =
             package.as_ref().and_then(Found::elf).map(|elf| Sections::load(&elf, SectionId::dwo_name));
-        // A context is not `Sync`, so each thread takes a range of addresses, and so of units.
-        let parts = if sections.0[0].len() < WORTH_SPLITTING { 1 } else { rayon::current_num_threads() };
-        let part = addresses.len().div_ceil(parts).max(1);
-        let look_up = |(addresses, wants_name): (&[u64], &[bool])| {
+        let look_up = |part: &Part<'_>| {
             let (files, split_sections) = (Arena::new(), Arena::new());
             let lookup = || {
                 let mut dwarf = sections.dwarf()?;
@@ -99,19 +95,28 @@ impl DebugInfo<'_, '_> {
                     dwarf.set_sup(supplement);
                 }
                 let empty = Reader::new(&[], LittleEndian);
+                if let Some(unit) = part.unit {
+                    (dwarf.debug_info, dwarf.debug_aranges) = (unit.into(), empty.into());
+                }
                 let package =
                     package.as_ref().and_then(|p| DwarfPackage::load(|id| p.reader(id), empty).ok());
                 let split = SplitUnits { info: self, package, files: &files, sections: &split_sections };
                 Some((Context::from_dwarf(dwarf).ok()?, split))
             };
             let (lookup, mut names) = (lookup(), Names::default());
-            let frames = |(&address, &wants_name)| {
+            let mut frames = |index: usize| {
                 let (context, split) = lookup.as_ref()?;
-                names.frames(split.find_frames(context, address)?, wants_name)
+                names.frames(split.find_frames(context, addresses[index])?, wants_name[index])
             };
-            addresses.iter().zip(wants_name).map(frames).map(Option::unwrap_or_default).collect::<Vec<_>>()
+            part.addresses.iter().map(|&index| (index, frames(index).unwrap_or_default())).collect::<Vec<_>>()
         };
-        addresses.par_chunks(part).zip(wants_name.par_chunks(part)).flat_map_iter(look_up).collect()
+        let parts =
+            sections.dwarf().map(|dwarf| divide(&dwarf, addresses, supplement.is_none())).unwrap_or_default();
+        let mut all = vec![Vec::new(); addresses.len()];
+        for (index, frames) in parts.par_iter().flat_map_iter(look_up).collect::<Vec<_>>() {
+            all[index] = frames;
+        }
+        all
     }
 }
 

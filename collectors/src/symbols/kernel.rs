@@ -2,7 +2,7 @@
 
 use super::binary::hex;
 use super::demangle::demangle;
-use super::table::{Matches, Symbol};
+use super::kallsyms::Kallsyms;
 use object::elf::FileHeader64;
 use object::read::elf::NoteIterator;
 use rprof_model::{Location, Module, ModuleId, ModuleKind, Profile, Text};
@@ -10,8 +10,6 @@ use std::path::PathBuf;
 
 /// The module that the kernel's own code is in.
 pub const KERNEL: &str = "[kernel]";
-/// The symbol that saved kernel addresses count from.
-pub const BASE_SYMBOL: &str = "_stext";
 /// kallsyms gives no sizes, and no function is longer than this.
 const LONGEST_FUNCTION: u64 = 1 << 20;
 
@@ -43,30 +41,15 @@ struct Placed<'a> {
     name: &'a [u8],
     /// The loadable module, or none for the kernel itself.
     module: Option<&'a [u8]>,
-    /// From [`BASE_SYMBOL`], or in a loadable module from the function's start.
+    /// From the kernel's base, or in a loadable module from the function's start.
     offset: u64,
 }
 
-/// Places each of the sorted `addresses` by the text of kallsyms.
-fn place<'a>(kallsyms: &'a [u8], addresses: &[u64]) -> Vec<Option<Placed<'a>>> {
-    let (mut matches, mut base) = (Matches::new(addresses), 0);
-    let mut start = 0;
-    for end in memchr::memchr_iter(b'\n', kallsyms) {
-        let line = &kallsyms[std::mem::replace(&mut start, end + 1)..end];
-        let Some((address, [b' ', kind @ (b't' | b'T' | b'w' | b'W'), b' ', name @ ..])) =
-            line.split_at_checked(16)
-        else {
-            continue;
-        };
-        // A reader without the right sees every address as zero.
-        let address = str::from_utf8(address).ok().and_then(|digits| u64::from_str_radix(digits, 16).ok());
-        let Some(address) = address.filter(|&address| address != 0) else { continue };
-        if name == BASE_SYMBOL.as_bytes() {
-            base = address;
-        }
-        matches.offer(Symbol { address, size: 0, name, is_global: kind.is_ascii_uppercase() });
-    }
-    let placed = matches.finish().zip(addresses).map(|((_, before), &address)| {
+/// Places each of the sorted `addresses`.
+fn place<'a>(kallsyms: Option<&'a Kallsyms>, addresses: &[u64]) -> Vec<Option<Placed<'a>>> {
+    let (base, found) =
+        kallsyms.map_or_else(|| (0, vec![None; addresses.len()]), |kallsyms| kallsyms.find(addresses));
+    let placed = found.into_iter().zip(addresses).map(|(before, &address)| {
         let symbol = before.filter(|symbol| address - symbol.address < LONGEST_FUNCTION)?;
         Some(match memchr::memchr(b'\t', symbol.name).map(|tab| symbol.name.split_at(tab)) {
             Some((name, [_, b'[', module @ .., b']'])) => {
@@ -82,7 +65,7 @@ fn place<'a>(kallsyms: &'a [u8], addresses: &[u64]) -> Vec<Option<Placed<'a>>> {
 /// addresses become offsets: where the kernel is loaded is a secret, and differs on each boot.
 pub fn name(
     profile: &mut Profile,
-    kallsyms: &[u8],
+    kallsyms: Option<&Kallsyms>,
     locations: &[u32],
     addresses: &[u64],
 ) -> Vec<Option<Text>> {
@@ -118,7 +101,8 @@ mod tests {
         let mut profile = Profile::default();
         profile.modules.push(Module::named(KERNEL, ModuleKind::Kernel));
         profile.locations.extend(addresses.map(|address| Location::Code { module: 0, address }));
-        let names = name(&mut profile, kallsyms, &[0, 1, 2, 3], &addresses);
+        let names =
+            name(&mut profile, Kallsyms::of_text(kallsyms.into()).as_ref(), &[0, 1, 2, 3], &addresses);
         let rows = names.iter().zip(&profile.locations).map(|(name, location)| {
             let Location::Code { module, address } = *location else { panic!() };
             (name.as_deref(), &*profile.modules[module as usize].name, address)
@@ -130,10 +114,5 @@ mod tests {
             (None, "[kernel]", 0),
         ];
         assert_eq!(rows.collect::<Vec<_>>(), expected);
-    }
-
-    #[test]
-    fn hidden_addresses_name_nothing() {
-        assert_eq!(place(b"0000000000000000 T schedule\n", &[0x10]), [None]);
     }
 }

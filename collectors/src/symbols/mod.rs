@@ -9,11 +9,13 @@ mod disassembly;
 pub(crate) mod dwarf;
 mod elf;
 pub(crate) mod jit;
+mod kallsyms;
 pub(crate) mod kernel;
 pub(crate) mod plt;
 mod reuse;
 pub(crate) mod root;
 mod table;
+mod units;
 
 pub use binary::Binary;
 pub use debug_file::Search;
@@ -23,6 +25,7 @@ pub use reuse::ReusedCode;
 
 use binary::{hex, open_regular};
 use debug_file::{Found, Wanted, has_dwarf};
+use kallsyms::Kallsyms;
 use object::{Object, ObjectSymbol};
 use rayon::prelude::*;
 use root::Root;
@@ -129,9 +132,11 @@ pub fn name_recording(profile: &mut Profile, backings: &[Backing], info: &Info, 
         group_by_module(profile).iter().enumerate().filter(|(_, g)| !g.locations.is_empty())
     {
         if profile.modules[module].kind == ModuleKind::Kernel {
-            let kallsyms = is_this_boot(info).then(|| std::fs::read("/proc/kallsyms").ok()).flatten();
-            let names =
-                kernel::name(profile, &kallsyms.unwrap_or_default(), &group.locations, &group.addresses);
+            let (build_id, last) = (profile.modules[module].build_id.as_deref(), group.addresses.len() - 1);
+            let kallsyms = is_this_boot(info)
+                .then(|| Kallsyms::read(build_id, group.addresses[0], group.addresses[last]))
+                .flatten();
+            let names = kernel::name(profile, kallsyms.as_ref(), &group.locations, &group.addresses);
             for (name, &location) in names.into_iter().zip(&group.locations) {
                 named[location as usize] = name.map_or_else(unknown, |name| vec![Frame::named(name)]);
             }
@@ -262,7 +267,7 @@ fn name_kernel_image(module: &Module, offsets: &[u64], info: &Info, search: &Sea
     let wanted =
         Wanted { path: Path::new("vmlinux"), root, build_id: Some(&build_id), link: None, usual: &usual };
     let image = search.find(&wanted)?;
-    let base = image.elf()?.symbol_by_name(kernel::BASE_SYMBOL)?.address();
+    let base = image.elf()?.symbol_by_name(kallsyms::BASE_SYMBOL)?.address();
     // Offset zero stands for an address that kallsyms could not place.
     let addresses: Vec<u64> =
         offsets.iter().map(|&offset| if offset == 0 { 0 } else { base.saturating_add(offset) }).collect();

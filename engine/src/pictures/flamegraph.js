@@ -24,8 +24,9 @@
   function shorten(name, room) {
     if (room < 3) return "";
     let short = name;
-    for (const innermost of [/(?<=[\w›])<[^<>]*>/g, /(?<=[\w›])\([^()]+\)/g]) {
-      const mark = innermost.source.includes("<[") ? "‹…›" : "⦅…⦆";
+    // The marks stand for brackets that are done with, so that those around them come next.
+    const steps = /** @type {const} */ ([[/(?<=[\w›])<[^<>]*>/g, "‹…›"], [/(?<=[\w›])\([^()]+\)/g, "⦅…⦆"]]);
+    for (const [innermost, mark] of steps) {
       for (let before = ""; short.length > room && short !== before; ) {
         before = short;
         short = short.replace(innermost, mark);
@@ -33,7 +34,7 @@
     }
     short = short.replaceAll("‹…›", "<…>").replaceAll("⦅…⦆", "(…)");
     if (short.length <= room) return short;
-    const head = Math.floor(((room - 1) * 2) / 5);
+    const head = room < 12 ? room - 1 : Math.floor(((room - 1) * 2) / 5);
     return `${short.slice(0, head)}…${short.slice(short.length - (room - 1 - head))}`;
   }
 
@@ -86,6 +87,7 @@
         coveredTo = frame.start + frame.weight;
       }
     }
+    element("frames").classList.toggle("searching", search.value !== "");
     const share = ((100 * weight) / (root.weight || 1)).toFixed(2);
     element("matched").textContent = search.value === "" ? "" : `Matched: ${share}%`;
   }

@@ -99,7 +99,7 @@ fn draw(tree: &CallTree<'_>, title: &str, min_pct: f64) -> String {
     let mut text = format!(
         r##"<?xml version="1.0" encoding="UTF-8"?>
 <svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" font-family="{FONT}" font-size="{FONT_SIZE}">
-<style>#frames g{{cursor:pointer}} #frames g:hover rect{{stroke:#222}} text{{pointer-events:none}} #reset{{pointer-events:all;cursor:pointer}} .match rect{{fill:#f04ae0}} .caller{{opacity:.55}}</style>
+<style>#frames g{{cursor:pointer}} #frames g:hover rect{{stroke:#222;stroke-width:1}} text{{pointer-events:none}} #reset{{pointer-events:all;cursor:pointer}} #frames rect{{stroke:#fcfcfa;stroke-width:.4}} .match rect{{fill:#ff4fd8}} .caller,.searching g:not(.match){{opacity:.4}}</style>
 <rect width="100%" height="100%" fill="#fcfcfa"/>
 <g id="frames" data-character="{}" data-margin="{MARGIN}">
 "##,

@@ -59,13 +59,21 @@ fn tokenize(text: &str) -> Result<Vec<Token>> {
 }
 
 fn parse<T>(text: &str, read: impl FnOnce(&mut Parser<'_>) -> Result<T, ParserError>) -> Result<T> {
-    tokenize(text)?;
+    // `in ?` is short for `in (?)`.
+    let (mut spelled_out, mut follows_in) = (String::new(), false);
+    for token in tokenize(text)? {
+        let written = token.to_string();
+        spelled_out += if follows_in && written == "?" { "(?)" } else { &written };
+        follows_in =
+            written.eq_ignore_ascii_case("in") || follows_in && matches!(token, Token::Whitespace(_));
+    }
     let options = ParserOptions::new().with_unescape(false).with_trailing_commas(true);
-    let parsed =
-        Parser::new(&GenericDialect).with_options(options).try_with_sql(text).and_then(|mut parser| {
+    let parsed = Parser::new(&GenericDialect).with_options(options).try_with_sql(&spelled_out).and_then(
+        |mut parser| {
             let parsed = read(&mut parser)?;
             parser.expect_token(&Token::EOF).map(|_| parsed)
-        });
+        },
+    );
     parsed.map_err(|cause| syntax_error(text, cause))
 }
 
@@ -79,6 +87,7 @@ fn literal(value: &Value<'_>) -> String {
         Value::Float(value) if value.fract() == 0.0 => format!("{value:.1}"),
         Value::Float(value) => value.to_string(),
         Value::Text(text) => format!("'{}'", text.replace('\'', "''")),
+        Value::List(items) if items.is_empty() => "NULL".into(),
         Value::List(items) => items.iter().map(literal).collect::<Vec<_>>().join(", "),
     }
 }
@@ -106,14 +115,8 @@ impl<'a> Binder<'a> {
             bound += &match token {
                 Token::Placeholder(mark) if mark == "?" => {
                     self.used += 1;
-                    match self.values.get(self.used - 1).ok_or_else(|| {
-                        error!("no value was given for `?` number {} in `{text}`", self.used)
-                    })? {
-                        list @ Value::List(_) if !bound.trim_end().ends_with('(') => {
-                            format!(" ({}) ", literal(list))
-                        }
-                        value => format!(" {} ", literal(value)),
-                    }
+                    let missing = || error!("no value was given for `?` number {} in `{text}`", self.used);
+                    format!(" {} ", literal(self.values.get(self.used - 1).ok_or_else(missing)?))
                 }
                 // polars does not read exponents.
                 Token::Number(digits, _) if digits.contains(['e', 'E']) => {

@@ -29,9 +29,9 @@ pub fn shorten(text: &str, width: usize) -> Cow<'_, str> {
     if shortest.width() <= width {
         return shortest.into();
     }
-    // The end of a name or a path says more than its start.
+    // The end of a name or a path says more than its start, unless both would be scraps.
     let room = width.saturating_sub(1);
-    let start: String = fitting(shortest.chars(), room * 2 / 5).collect();
+    let start: String = fitting(shortest.chars(), if width < 12 { room } else { room * 2 / 5 }).collect();
     let end: Vec<char> = fitting(shortest.chars().rev(), room - start.width()).collect();
     start.chars().chain(['…']).chain(end.into_iter().rev()).collect()
 }

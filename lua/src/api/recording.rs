@@ -199,7 +199,7 @@ impl Handle {
         // Ctrl-C is an error of the wait, and only ends the recording sooner.
         while let Ok(false) = self.with_recorder(|recorder| {
             busy.iter().for_each(|busy| busy.update(self.status(recorder) + "; Ctrl-C keeps them"));
-            recorder.wait(Duration::from_millis(200))
+            recorder.wait(Duration::from_millis(500))
         }) {}
         drop(busy);
         self.stop()

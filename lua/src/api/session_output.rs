@@ -82,7 +82,7 @@ pub const FUNCTIONS: &[Function] = &[
                     "Leaves out functions with a smaller total share. By default 0.5.",
                 ),
                 field("edge_pct", "number", "Leaves out calls with a smaller share. By default 0.1."),
-                field("max_nodes", "integer", "The most functions to draw. By default 60."),
+                field("max_nodes", "integer", "The most functions to draw. By default 50."),
             ],
         ],
         returns: "string",
@@ -93,7 +93,7 @@ pub const FUNCTIONS: &[Function] = &[
                 let how = CallGraphOptions {
                     node_pct: options.get("node_pct")?.unwrap_or(0.5),
                     edge_pct: options.get("edge_pct")?.unwrap_or(0.1),
-                    max_nodes: options.get("max_nodes")?.unwrap_or(60),
+                    max_nodes: options.get("max_nodes")?.unwrap_or(50),
                 };
                 session.callgraph(file, &view(options)?, &how)
             })

@@ -11,11 +11,12 @@ use linux_perf_event_reader::{
 use perf_event_open_sys::bindings::{PERF_CONTEXT_KERNEL, PERF_CONTEXT_MAX, PERF_CONTEXT_USER};
 use rprof_model::Wait;
 
-/// Takes a sample, unless it is of the idle task.
+/// Takes a sample, unless it is of the idle task. Its stack is copied no further than `stack_end`.
 pub fn sample(
     architecture: &Architecture,
     sample: &SampleRecord<'_>,
     cause: Cause,
+    stack_end: Option<u64>,
     batch: &mut Batch,
 ) -> Option<Record> {
     let thread = ThreadId { pid: sample.pid?, tid: sample.tid? };
@@ -43,7 +44,11 @@ pub fn sample(
         kernel = chain.end..chain.end + 1;
     }
     let start = batch.stacks.len();
-    match sample.user_stack.and_then(|(bytes, valid)| bytes.get(0..valid as usize)) {
+    let needed = stack_end
+        .zip(registers.as_ref())
+        .and_then(|(end, registers)| end.checked_sub(registers.floor))
+        .unwrap_or(u64::MAX);
+    match sample.user_stack.and_then(|(bytes, valid)| bytes.get(0..valid.min(needed) as usize)) {
         Some(RawData::Single(bytes)) => batch.stacks.extend_from_slice(bytes),
         Some(RawData::Split(first, second)) => {
             [first, second].iter().for_each(|part| batch.stacks.extend_from_slice(part))

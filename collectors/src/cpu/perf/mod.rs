@@ -43,6 +43,8 @@ pub struct PerfSource {
     is_system_wide: bool,
     /// The kernel will enable sampling at the command's exec, so the first enabling is not ours to do.
     starts_on_exec: bool,
+    /// Whether the clock says when to drain the stacks, and not their rings.
+    is_paced: bool,
     patience: Duration,
     first: Batch,
 }
@@ -54,6 +56,9 @@ struct Reader {
     /// A thread born during the attach may have both inherited an event and been given its own.
     /// If that can have happened, this has the one id that counts for a thread, CPU and stream.
     chosen: Option<HashMap<i32, HashMap<(u32, usize), u64>>>,
+    /// Where each thread's frames end. Most of what the kernel copies is the thread's own
+    /// storage or the environment beyond that, and copying it again would be most of our work.
+    stack_ends: HashMap<i32, u64>,
     lost: [u64; 3],
 }
 
@@ -69,14 +74,24 @@ impl PerfSource {
                 format!("time in the kernel is not sampled: {cause}; {fix}"),
             );
         }
+        let rings = allocate_rings(&streams, &mut first.diagnostics)?;
+        let pace = pace(&streams, rings[0].2.size());
+        // With no stacks from the kernel, a wait has to be seen while it lasts.
+        let longest = Duration::from_millis(if sampling.wall && access < Access::Kernel { 1 } else { 100 });
         let mut source = Self {
-            rings: allocate_rings(&streams, &mut first.diagnostics)?,
+            rings,
+            is_paced: pace.is_some(),
             attachments: Vec::new(),
-            reader: Reader { streams, stream_of: HashMap::default(), chosen: None, lost: [0; 3] },
+            reader: Reader {
+                streams,
+                stream_of: HashMap::default(),
+                chosen: None,
+                stack_ends: HashMap::default(),
+                lost: [0; 3],
+            },
             is_system_wide: matches!(target, Target::System),
             starts_on_exec: matches!(target, Target::Launched { at_once: true, .. }),
-            // With no stacks from the kernel, a wait has to be seen while it lasts.
-            patience: Duration::from_millis(if sampling.wall && access < Access::Kernel { 1 } else { 100 }),
+            patience: pace.unwrap_or(longest).min(longest),
             first,
         };
         let before = crate::now();
@@ -143,12 +158,20 @@ impl PerfSource {
     }
 }
 
+/// The time in which a ring of stacks fills to under a half, if only clocks write to it. Draining
+/// them all at that pace takes one wake-up, where the rings would ask for one each.
+fn pace(streams: &[Stream], ring_size: usize) -> Option<Duration> {
+    let mut stacks = streams.iter().filter(|stream| stream.channel() == Channel::Stacks);
+    let data_rate: u64 = streams.iter().map(Stream::data_rate).sum();
+    stacks.all(|stream| stream.event.is_clock()).then(|| Duration::from_secs_f64(0.45 * ring_size as f64 / data_rate.max(1) as f64))
+}
+
 /// Makes the rings, halving them until the limit on locked memory allows them.
 fn allocate_rings(streams: &[Stream], diagnostics: &mut Diagnostics) -> Result<Vec<(u32, Channel, Ring)>> {
     let cpus = procfs::online_cpus();
-    let quarter_second = streams.iter().map(Stream::data_rate).sum::<u64>() / 4;
+    let eighth_of_a_second = streams.iter().map(Stream::data_rate).sum::<u64>() / 8;
     let wanted = 1
-        << quarter_second
+        << eighth_of_a_second
             .next_power_of_two()
             .min(RING_BUDGET / cpus.len() as u64)
             .clamp(1 << 20, 32 << 20)
@@ -159,9 +182,10 @@ fn allocate_rings(streams: &[Stream], diagnostics: &mut Diagnostics) -> Result<V
     let mut size = wanted;
     loop {
         let ring = |(cpu, channel)| {
-            let small = (size / 4).min(512 << 10);
+            let small = (size / 4).min(256 << 10);
             let ring = match channel {
-                Channel::Stacks => Ring::new(cpu, size, size as u32 / 4),
+                Channel::Stacks if pace(streams, size).is_some() => Ring::new(cpu, size, size as u32),
+Channel::Stacks => Ring::new(cpu, size, size as u32 / 4),
                 // A file has to be opened at once: its process may be gone in a moment.
                 Channel::SideBand => Ring::new(cpu, small, 1),
                 Channel::Switches => Ring::new(cpu, small, small as u32 / 4),
@@ -225,7 +249,8 @@ impl Reader {
                     }
                     _ => Cause::Switch,
                 };
-                decode::sample(arch::NATIVE, &sample, cause, batch)
+                let stack_end = sample.tid.and_then(|tid| self.stack_ends.get(&tid)).copied();
+                decode::sample(arch::NATIVE, &sample, cause, stack_end, batch)
             }
             Ok(EventRecord::Sample(_)) => None,
             Ok(EventRecord::Lost(lost)) => {
@@ -248,6 +273,9 @@ impl Reader {
                 None
             }
         };
+        if let Some(Record::Exit(thread) | Record::Name { thread, is_exec: true, .. }) = &record {
+            self.stack_ends.remove(&thread.tid);
+        }
         if let (Some(Record::Exit(thread)), Some(chosen)) = (&record, &mut self.chosen) {
             chosen.remove(&thread.tid);
         }
@@ -278,7 +306,8 @@ impl Reader {
 
 impl Source for PerfSource {
     fn wakers(&self) -> Vec<BorrowedFd<'_>> {
-        self.rings.iter().map(|(.., ring)| ring.as_fd()).collect()
+        let waking = self.rings.iter().filter(|(_, channel, _)| *channel != Channel::Stacks || !self.is_paced);
+waking.map(|(.., ring)| ring.as_fd()).collect()
     }
 
     fn patience(&self) -> Duration {
@@ -298,6 +327,12 @@ impl Source for PerfSource {
     }
 
     fn drain(&mut self, batch: &mut Batch) {
+        for (tid, end) in &batch.stack_ends {
+            _ = match end {
+                Some(end) => self.reader.stack_ends.insert(*tid, *end),
+                None => self.reader.stack_ends.remove(tid),
+            };
+        }
         batch.records.append(&mut self.first.records);
         batch.diagnostics.merge(&std::mem::take(&mut self.first.diagnostics));
         for (cpu, channel, ring) in &mut self.rings {

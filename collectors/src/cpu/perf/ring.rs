@@ -32,6 +32,22 @@ impl Ring {
         Ok(Self { owner, memory, page, size })
     }
 
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// Starts to fetch the head of a record. Each lies pages from the last, and has left the cache.
+    fn prefetch(&self, position: u64) {
+        #[cfg(target_arch = "x86_64")]
+        for line in (0..1536).step_by(64) {
+            use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+            let offset = self.page + ((position as usize + line) & (self.size - 1));
+            // SAFETY: a prefetch reads nothing, whatever the address.
+            unsafe { _mm_prefetch(self.memory.as_ptr().wrapping_add(offset).cast(), _MM_HINT_T1) };
+        }
+        _ = position;
+    }
+
     fn cursor(&self, offset: usize) -> &AtomicU64 {
         // SAFETY: the offsets are of aligned `u64`s in the first page, which the kernel and we
         // only touch atomically.
@@ -64,6 +80,9 @@ impl Ring {
             let kind = u32::from_ne_bytes([header[0], header[1], header[2], header[3]]);
             let [misc, length] = [4, 6].map(|at| u16::from_ne_bytes([header[at], header[at + 1]]));
             let length = usize::from(length).clamp(HEADER, self.size);
+            if length > self.page {
+ self.prefetch(position + length as u64);
+}
             if !take(RecordType(kind), misc, self.bytes(position + HEADER as u64, length - HEADER)) {
                 break;
             }

@@ -37,6 +37,8 @@ pub struct Walk<'a> {
     pub stack: StackCopy<'a>,
     /// Gains the frames, innermost first.
     pub frames: &'a mut Vec<LocationId>,
+    /// Gains the stack pointer of the outermost frame, if call frame information leads there.
+    pub outermost: Option<u64>,
 }
 
 impl Walk<'_> {
@@ -79,7 +81,10 @@ impl Walk<'_> {
             self.frames.push(location);
             let floor = registers.floor;
             was_interrupted = match self.code.step(location) {
-                Step::Outermost => return Reach::Entry,
+                Step::Outermost => {
+                    self.outermost = Some(floor);
+                    return Reach::Entry;
+                }
                 Step::Rule(rule) => match rule.apply(architecture, registers, self.stack) {
                     // Only a function that has called nothing can be without a frame.
                     Ok(()) if registers.floor == floor && !was_interrupted => break,

@@ -86,7 +86,7 @@ impl Graph {
             largest_call[caller as usize] = cost.total.max(largest_call[caller as usize]);
         }
         costs.sort_by_key(|&(key, cost)| {
-            Reverse(cost.own + (cost.total - largest_call[key as usize]) + cost.total / 8)
+            Reverse(cost.own + (cost.total - largest_call[key as usize]) + cost.total / 50)
         });
         costs.truncate(options.max_nodes);
         costs.sort_by_key(|&(key, cost)| (Reverse(cost.total), tree.key(key)));
@@ -120,7 +120,11 @@ impl Graph {
                 format!("{:.2}% {}", tree.share(weight), tree.weights.unit.format(weight as f64))
             });
             let mut lines = vec![shorten(&key.label(), LABEL_WIDTH).into()];
-            lines.extend(key.module.map(|module| shorten(module, LABEL_WIDTH).into()));
+            lines.extend(
+                key.module
+                    .filter(|module| !key.label().starts_with(module))
+                    .map(|module| shorten(module, LABEL_WIDTH).into()),
+            );
             lines.extend([format!("total {}", weight(cost.total)), format!("self {}", weight(cost.own))]);
             Function { lines, full_name: key.label(), share: tree.share(cost.total) }
         };
