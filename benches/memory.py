@@ -11,7 +11,17 @@ SECONDS = int(os.environ.get("BENCH_SECONDS", "600"))
 
 
 def main(folder: Path) -> None:
-    words = [RPROF, "record", "--duration", str(SECONDS), "-o", "long", "--", str(build_fixed_work(folder)), "2000000000"]
+    words = [
+        RPROF,
+        "record",
+        "--duration",
+        str(SECONDS),
+        "-o",
+        "long",
+        "--",
+        str(build_fixed_work(folder)),
+        "2000000000",
+    ]
     recorder = subprocess.Popen(words, cwd=folder)
     print(f"\nThe recorder's resident memory and open files, over {SECONDS} s of fixed_work on every core")
     for tenth in range(10):

@@ -5,10 +5,10 @@ local args = rprof.options{
   {"--warmup S", "Seconds to let it run first", default = 5},
   {"--duration S", "Seconds to sample", default = 60},
   {"--depth N", "Keep only so many innermost frames [default: all]", type = "integer"},
-  {"--out DIR", "Where the results go [default: ./rprof_data/<time>-recipe]"},
+  {"--out DIR", "Where the results go [default: ./rprof_data/<time>-recipe-<id>]"},
   {"[-- COMMAND...]", "The program to run", default = "glxgears"},
 }
-local out = args.out or os.date("rprof_data/%Y%m%d-%H%M%S-recipe")
+local out = args.out or os.date("rprof_data/%Y%m%d-%H%M%S-recipe-") .. ("%04x"):format(math.random(0, 0xffff))
 
 -- With no display, this starts an Xvfb. The shell ends it, and the program, however we leave.
 local has_display, display = pcall(rprof.display)

@@ -77,6 +77,7 @@ pub fn status<T: FromStr>(pid: i32, key: &str) -> Option<T> {
 
 /// The parts of `/proc/PID/stat` that we use.
 pub struct Stat {
+    pub name: String,
     pub state: u8,
     pub parent: i32,
     pub threads: u32,
@@ -91,9 +92,11 @@ pub fn stat(pid: i32) -> Option<Stat> {
 pub fn thread_stat(pid: i32, tid: i32) -> Option<Stat> {
     let text = fs::read(format!("/proc/{pid}/task/{tid}/stat")).ok()?;
     // The name before the last parenthesis may hold anything.
-    let after_name = str::from_utf8(&text[memchr::memrchr(b')', &text)? + 1..]).ok()?;
+    let name = memchr::memchr(b'(', &text)? + 1..memchr::memrchr(b')', &text)?;
+    let after_name = str::from_utf8(&text[name.end + 1..]).ok()?;
     let fields: Vec<&str> = after_name.split_whitespace().collect();
     Some(Stat {
+        name: String::from_utf8_lossy(text.get(name)?).into(),
         state: fields.first()?.as_bytes()[0],
         parent: fields.get(1)?.parse().ok()?,
         threads: fields.get(17)?.parse().ok()?,

@@ -53,7 +53,6 @@ pub fn markdown() -> String {
         for column in table.columns {
             let kind = match column.kind {
                 Type::Integer => "int64",
-                Type::Id => "int32",
                 Type::Float => "float64",
                 Type::Text => "text",
                 Type::Boolean => "boolean",

@@ -11,7 +11,7 @@ pub fn show(lua: &Lua, value: &Value) -> mlua::Result<Vec<u8>> {
     Ok(match (value, api::declaration_of(lua, value)) {
         (Value::String(text), _) => text.as_bytes().to_vec(),
         (_, Some((class, function))) => help::on_function(class, function, terminal::layout()).into(),
-        _ => nested(value, 0)?.into(),
+        _ => nested(lua, value, 0)?.into(),
     })
 }
 
@@ -23,25 +23,26 @@ pub fn literal(value: &Value) -> String {
     }
 }
 
-fn nested(value: &Value, depth: usize) -> mlua::Result<String> {
+fn nested(lua: &Lua, value: &Value, depth: usize) -> mlua::Result<String> {
     let has_own_text = |table: &Table| {
         table.metatable().is_some_and(|meta| meta.contains_key("__tostring").unwrap_or(false))
     };
     match value {
-        Value::Table(table) if !has_own_text(table) => contents(table, depth),
+        Value::Table(table) if !has_own_text(table) => contents(lua, table, depth),
         Value::String(_) => Ok(literal(value)),
+        Value::Number(_) => lua.unpack(value.clone()),
         other => other.to_string(),
     }
 }
 
-pub fn contents(table: &Table, depth: usize) -> mlua::Result<String> {
+pub fn contents(lua: &Lua, table: &Table, depth: usize) -> mlua::Result<String> {
     if depth >= DEEPEST {
         return Ok("{…}".into());
     }
     let length = table.raw_len();
     let mut entries = Vec::new();
     for index in 1..=length.min(MOST_ENTRIES) {
-        entries.push(nested(&table.raw_get(index)?, depth + 1)?);
+        entries.push(nested(lua, &table.raw_get(index)?, depth + 1)?);
     }
     entries.extend((length > MOST_ENTRIES).then(|| format!("… {} more", length - MOST_ENTRIES)));
     let is_listed = |key: &Value| key.as_usize().is_some_and(|index| (1..=length).contains(&index));
@@ -56,7 +57,7 @@ pub fn contents(table: &Table, depth: usize) -> mlua::Result<String> {
         named.push(format!(
             "{} = {}",
             name.unwrap_or_else(|| format!("[{}]", literal(&key))),
-            nested(&value, depth + 1)?
+            nested(lua, &value, depth + 1)?
         ));
     }
     named.sort();

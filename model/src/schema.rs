@@ -8,8 +8,6 @@ use crate::Unit;
 pub enum Type {
     /// A signed 64-bit integer.
     Integer,
-    /// A signed 32-bit integer: an id or a small number.
-    Id,
     /// A 64-bit float.
     Float,
     /// UTF-8.
@@ -61,7 +59,7 @@ const fn column(name: &'static str, kind: Type, doc: &'static str) -> Column {
 }
 
 const fn id(name: &'static str, doc: &'static str) -> Column {
-    column(name, Type::Id, doc)
+    column(name, Type::Integer, doc)
 }
 
 const fn text(name: &'static str, doc: &'static str) -> Column {

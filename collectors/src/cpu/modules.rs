@@ -46,9 +46,12 @@ impl Modules {
         }
     }
 
+    /// Makes sure of a module's names, before its file can change or go.
     pub fn pin(&mut self, id: ModuleId) {
-        if let Backing::Elf(binary) = &mut self.backings[id as usize] {
-            binary.pin(&mut self.copy_budget);
+        match &mut self.backings[id as usize] {
+            Backing::Elf(binary) => binary.pin(&mut self.copy_budget),
+            Backing::Jit(source) => source.held_map = source.perf_map(),
+            Backing::None => {}
         }
     }
 
@@ -160,6 +163,7 @@ impl Modules {
             let source = JitSource {
                 map: map.clone().into(),
                 root: self.roots.of(pid).unwrap_or_default(),
+                held_map: None,
                 dump: None,
                 owner: procfs::status(pid, "Uid").unwrap_or_else(|| rustix::process::geteuid().as_raw()),
                 started,

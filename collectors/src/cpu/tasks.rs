@@ -112,7 +112,8 @@ impl Tasks {
                     self.rows[row as usize].thread.clone_from(&name);
                     self.changed.push(row);
                 }
-                (thread.name, thread.is_inherited) = (name, false);
+                thread.is_inherited &= thread.name == name;
+                thread.name = name;
             }
         }
     }

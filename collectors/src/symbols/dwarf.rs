@@ -22,8 +22,8 @@ pub type Reader<'a> = EndianSlice<'a, LittleEndian>;
 /// A compressed section may not claim to unpack to more than this.
 const LARGEST_SECTION: u64 = 8 << 30;
 
-/// The sections that looking up an address reads.
-const NEEDED: [SectionId; 12] = [
+/// The sections that looking up an address reads, and then those that a package's index refers to.
+const SECTIONS: [SectionId; 17] = [
     SectionId::DebugInfo,
     SectionId::DebugLine,
     SectionId::DebugStr,
@@ -36,7 +36,16 @@ const NEEDED: [SectionId; 12] = [
     SectionId::DebugStrOffsets,
     SectionId::DebugCuIndex,
     SectionId::DebugTuIndex,
+    SectionId::DebugLoc,
+    SectionId::DebugLocLists,
+    SectionId::DebugMacinfo,
+    SectionId::DebugMacro,
+    SectionId::DebugTypes,
 ];
+
+fn plain_name(id: SectionId) -> Option<&'static str> {
+    SECTIONS[..10].contains(&id).then(|| id.name())
+}
 
 /// A section's bytes, unpacked. One that is missing or damaged is empty.
 pub fn section_bytes<'data>(elf: &object::File<'data>, name: &str) -> Cow<'data, [u8]> {
@@ -51,7 +60,7 @@ struct Sections<'data>(Vec<Cow<'data, [u8]>>);
 impl<'data> Sections<'data> {
     fn load(elf: &object::File<'data>, name: fn(SectionId) -> Option<&'static str>) -> Self {
         Self(
-            NEEDED
+            SECTIONS
                 .par_iter()
                 .map(|&id| name(id).map(|name| section_bytes(elf, name)).unwrap_or_default())
                 .collect(),
@@ -59,7 +68,7 @@ impl<'data> Sections<'data> {
     }
 
     fn reader(&self, id: SectionId) -> gimli::Result<Reader<'_>> {
-        let bytes = NEEDED.iter().position(|&needed| needed == id).map_or(&[][..], |index| &self.0[index]);
+        let bytes = SECTIONS.iter().position(|&needed| needed == id).map_or(&[][..], |index| &self.0[index]);
         Ok(Reader::new(bytes, LittleEndian))
     }
 
@@ -82,8 +91,8 @@ impl DebugInfo<'_, '_> {
     /// For each sorted address, its function and those inlined there, outermost first. The
     /// outermost is named only where `wants_name` asks, and is otherwise called `""`.
     pub fn frames(&self, addresses: &[u64], wants_name: &[bool]) -> Vec<Vec<Frame>> {
-        let sections = Sections::load(self.main, |id| Some(id.name()));
-        let supplement = self.supplement.map(|elf| Sections::load(elf, |id| Some(id.name())));
+        let sections = Sections::load(self.main, plain_name);
+        let supplement = self.supplement.map(|elf| Sections::load(elf, plain_name));
         let package = Found::open(self.root.reach(&self.binary.with_added_extension("dwp")));
         let package =
             package.as_ref().and_then(Found::elf).map(|elf| Sections::load(&elf, SectionId::dwo_name));

@@ -16,6 +16,8 @@ pub struct JitSource {
     /// The perf map, as the process sees it.
     pub(crate) map: PathBuf,
     pub(crate) root: Root,
+    /// The perf map as it was first opened. A container's `/tmp` goes with the container.
+    pub(crate) held_map: Option<File>,
     /// The jitdump that the process mapped.
     pub(crate) dump: Option<File>,
     /// The process's user. Anyone can write to `/tmp`, so only their map or root's counts.
@@ -156,13 +158,13 @@ impl JitSource {
         let mut found = Meanings { addresses, meanings: vec![Vec::new(); addresses.len()] };
         if let Some(bytes) = self.dump.as_ref().and_then(map) {
             found.read_jitdump(&bytes);
-        } else if let Some(text) = self.perf_map().as_ref().and_then(map) {
+        } else if let Some(text) = self.perf_map().as_ref().or(self.held_map.as_ref()).and_then(map) {
             found.read_perf_map(&text);
         }
         found.meanings
     }
 
-    fn perf_map(&self) -> Option<File> {
+    pub(crate) fn perf_map(&self) -> Option<File> {
         let file = open_regular(&self.root.reach(&self.map))?;
         let status = file.metadata().ok()?;
         ([0, self.owner].contains(&status.uid()) && status.modified().ok()? >= self.started).then_some(file)

@@ -60,6 +60,7 @@ impl Backing {
                 Self::Jit(JitSource {
                     map: path.into(),
                     root: Root::default(),
+                    held_map: None,
                     dump: Some(path)
                         .filter(|path| path.extension().is_some_and(|e| e == "dump"))
                         .and_then(open_regular),

@@ -240,7 +240,7 @@ impl<'s> Annotation<'s> {
         let weight = |place| weights.get(place).copied().unwrap_or_default();
         columns!(rows, |(place, text)|
             "file" => place.map(|(file, _)| file),
-            "line" => place.map(|(_, line)| line as i32),
+            "line" => place.map(|(_, line)| i64::from(line)),
             "self" => weight(place).own,
             "self_pct" => percent(weight(place).own, self.whole),
             "total_pct" => percent(weight(place).total, self.whole),
@@ -285,7 +285,7 @@ impl<'s> Annotation<'s> {
         columns!(rows, |(instruction, frame, weight)|
             "address" => instruction.address as i64,
             "file" => frame.and_then(|frame| frame.file.as_deref()),
-            "line" => frame.and_then(|frame| frame.line).map(|line| line as i32),
+            "line" => frame.and_then(|frame| frame.line).map(i64::from),
             "self" => weight.own,
             "self_pct" => percent(weight.own, self.whole),
             "total_pct" => percent(weight.total, self.whole),

@@ -35,7 +35,7 @@ impl CallTree<'_> {
             "symbol" => self.key(row.key).symbol,
             "module" => self.key(row.key).module,
             "file" => self.key(row.key).file,
-            "line" => self.key(row.key).line.map(|line| line as i32))?;
+            "line" => self.key(row.key).line.map(i64::from))?;
         let groups = IdxCa::from_vec("group".into(), rows.iter().map(|row| row.group).collect());
         let mut names: Vec<&str> = Vec::new();
         for &key in keys {
@@ -129,7 +129,7 @@ impl Session {
             let cost = Cost { own: node.own, total: node.total, own_waiting: node.own_waiting };
             let is_shown = percent(node.total, tree.whole(view, node.group)) >= min_pct;
             (depth > 0 && is_shown)
-                .then(|| (depth as i32 - 1, Row { group: node.group, key: node.key, cost }))
+                .then(|| (depth as i64 - 1, Row { group: node.group, key: node.key, cost }))
         };
         let (depths, rows): (Vec<_>, Vec<_>) = tree
             .depth_first(|node| (Reverse(node.total), tree.key(node.key)))

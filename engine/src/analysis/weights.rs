@@ -144,7 +144,7 @@ fn grouped(samples: LazyFrame, keys: Vec<Expr>, column: &str) -> Result<(DataFra
     }
     let (mut firsts, mut stacks) = (Vec::<IdxSize>::new(), Vec::new());
     let numbers = values[0]
-        .i32()
+        .i64()
         .checked()?
         .iter()
         .zip(values[1].i64().checked()?.iter())

@@ -5,7 +5,6 @@ pub(crate) mod intervals;
 mod joins;
 pub(crate) mod run;
 pub(crate) mod sql;
-mod units;
 mod value;
 mod verbs;
 mod write;
@@ -17,7 +16,7 @@ pub use value::{Rows, Value};
 pub use write::Format;
 
 pub(crate) use joins::time_is_in;
-pub(crate) use units::Units;
+pub(crate) use sql::Units;
 
 use polars::prelude::*;
 use rprof_model::{Error, Result, Unit};

@@ -13,7 +13,6 @@ use rprof_model::{
 pub fn data_type(kind: Type) -> DataType {
     match kind {
         Type::Integer => DataType::Int64,
-        Type::Id => DataType::Int32,
         Type::Float => DataType::Float64,
         Type::Text => DataType::String,
         Type::Boolean => DataType::Boolean,
@@ -30,32 +29,32 @@ pub fn of_samples(samples: &[Sample], profile: &Profile) -> Result<DataFrame> {
         (|s: &Sample| &profile.tasks[s.task as usize], |s: &Sample| &profile.events[s.event as usize]);
     columns!(samples, |s|
         "time" => s.time,
-        "pid" => task(s).pid,
-        "tid" => task(s).tid,
-        "cpu" => s.cpu.map(|cpu| cpu as i32),
+        "pid" => task(s).pid.map(i64::from),
+        "tid" => task(s).tid.map(i64::from),
+        "cpu" => s.cpu.map(i64::from),
         "event" => &*event(s).name,
         "weight" => if event(s).scale == 1.0 { s.weight } else { (s.weight as f64 * event(s).scale).round() as i64 },
         "count" => 1i64,
-        "stack" => s.stack as i32,
+        "stack" => i64::from(s.stack),
         "state" => s.wait.map(Wait::name),
         "duration" => (event(s).name == OFF_CPU).then_some(s.weight),
-        "task" => s.task as i32,
+        "task" => i64::from(s.task),
     )
 }
 
 pub fn of_stacks(stacks: &StackTree) -> Result<DataFrame> {
-    let rows: Vec<_> = (0..).zip(stacks.iter()).collect();
-    columns!(rows, |&(id, (parent, location))| "stack" => id + 0i32, "parent" => parent.map(|p| p as i32), "location" => location as i32)
+    let rows: Vec<_> = (0i64..).zip(stacks.iter()).collect();
+    columns!(rows, |&(id, (parent, location))| "stack" => id, "parent" => parent.map(i64::from), "location" => i64::from(location))
 }
 
 pub fn of_locations(profile: &Profile, symbols: &Symbols) -> Result<DataFrame> {
     let mut rows = Vec::new();
-    for ((id, location), frames) in (0i32..).zip(&profile.locations).zip(symbols.iter()) {
+    for ((id, location), frames) in (0i64..).zip(&profile.locations).zip(symbols.iter()) {
         let code = match *location {
-            Location::Code { module, address } => Some((module as i32, address as i64)),
+            Location::Code { module, address } => Some((i64::from(module), address as i64)),
             Location::Marker(_) => None,
         };
-        let first_depth = frames.first().map_or(0, |frame| i32::from(frame.inlined));
+        let first_depth = frames.first().map_or(0, |frame| i64::from(frame.inlined));
         rows.extend((first_depth..).zip(frames).map(|(depth, frame)| (id, depth, code, Some(frame))));
         // A location whose frames are all hidden keeps a row, so that the ids have no gaps.
         rows.extend(frames.is_empty().then_some((id, 0, code, None)));
@@ -67,12 +66,12 @@ pub fn of_locations(profile: &Profile, symbols: &Symbols) -> Result<DataFrame> {
         "address" => code.map(|(_, address)| address),
         "symbol" => frame.map(|frame| &*frame.symbol),
         "file" => frame.and_then(|frame| frame.file.as_deref()),
-        "line" => frame.and_then(|frame| frame.line).map(|line| line as i32),
+        "line" => frame.and_then(|frame| frame.line).map(i64::from),
     )
 }
 
 pub fn of_modules(modules: &[Module]) -> Result<DataFrame> {
-    let rows: Vec<_> = (0i32..).zip(modules).collect();
+    let rows: Vec<_> = (0i64..).zip(modules).collect();
     columns!(rows, |&(id, module)|
         "module_id" => id,
         "module" => &*module.name,
@@ -85,8 +84,8 @@ pub fn of_modules(modules: &[Module]) -> Result<DataFrame> {
 }
 
 pub fn of_tasks(tasks: &[Task]) -> Result<DataFrame> {
-    let rows: Vec<_> = (0i32..).zip(tasks).collect();
-    columns!(rows, |&(id, t)| "task" => id, "pid" => t.pid, "tid" => t.tid, "process" => &*t.process, "thread" => &*t.thread)
+    let rows: Vec<_> = (0i64..).zip(tasks).collect();
+    columns!(rows, |&(id, t)| "task" => id, "pid" => t.pid.map(i64::from), "tid" => t.tid.map(i64::from), "process" => &*t.process, "thread" => &*t.thread)
 }
 
 pub fn of_events(events: &[(&Event, i64)]) -> Result<DataFrame> {
@@ -103,10 +102,6 @@ pub struct Reader<'a>(pub &'a DataFrame);
 impl<'a> Reader<'a> {
     fn column(&self, name: &str) -> Result<&'a Column> {
         self.0.column(name).checked()
-    }
-
-    fn ids(&self, name: &str) -> Result<Vec<Option<i32>>> {
-        Ok(self.column(name)?.i32().checked()?.iter().collect())
     }
 
     fn integers(&self, name: &str) -> Result<Vec<Option<i64>>> {
@@ -146,12 +141,12 @@ impl<'a> Reader<'a> {
     }
 
     pub fn tasks(&self) -> Result<Vec<Task>> {
-        let (id, pid, tid) = (self.ids("task")?, self.ids("pid")?, self.ids("tid")?);
+        let (id, pid, tid) = (self.integers("task")?, self.integers("pid")?, self.integers("tid")?);
         let (process, thread) = (self.texts("process")?, self.texts("thread")?);
         self.rows(|at| {
             (id[at]? as usize == at).then_some(Task {
-                pid: pid[at],
-                tid: tid[at],
+                pid: pid[at].map(|pid| pid as i32),
+                tid: tid[at].map(|tid| tid as i32),
                 process: process[at]?.into(),
                 thread: thread[at]?.into(),
             })
@@ -159,7 +154,7 @@ impl<'a> Reader<'a> {
     }
 
     pub fn modules(&self) -> Result<Vec<Module>> {
-        let (id, name, kind) = (self.ids("module_id")?, self.texts("module")?, self.texts("kind")?);
+        let (id, name, kind) = (self.integers("module_id")?, self.texts("module")?, self.texts("kind")?);
         let (path, build_id, modified) =
             (self.texts("path")?, self.texts("build_id")?, self.integers("modified")?);
         let unread = self.column("unread")?.bool().checked()?;
@@ -176,8 +171,12 @@ impl<'a> Reader<'a> {
     }
 
     pub fn locations(&self, module_count: usize) -> Result<(Vec<Location>, Symbols)> {
-        let (id, depth, module, line) =
-            (self.ids("location")?, self.ids("depth")?, self.ids("module_id")?, self.ids("line")?);
+        let (id, depth, module, line) = (
+            self.integers("location")?,
+            self.integers("depth")?,
+            self.integers("module_id")?,
+            self.integers("line")?,
+        );
         let (address, symbol, file) = (self.integers("address")?, self.texts("symbol")?, self.texts("file")?);
         let mut known: HashSet<Text> = HashSet::default();
         let mut share = |text: &str| {
@@ -216,7 +215,8 @@ impl<'a> Reader<'a> {
     }
 
     pub fn stacks(&self, location_count: usize) -> Result<StackTree> {
-        let (id, parent, location) = (self.ids("stack")?, self.ids("parent")?, self.ids("location")?);
+        let (id, parent, location) =
+            (self.integers("stack")?, self.integers("parent")?, self.integers("location")?);
         let mut tree = StackTree::default();
         self.rows(|at| {
             let is_valid = id[at]? as usize == at

@@ -15,7 +15,8 @@ const MODE: u32 = 0o700;
 /// A folder that is ours to fill. Unless it is kept, it is left as it was found.
 pub struct Claim {
     pub path: PathBuf,
-    was_made: bool,
+    /// How many folders were made, from this one up.
+    made: usize,
     is_kept: bool,
 }
 
@@ -23,7 +24,7 @@ impl Claim {
     /// Takes a folder that is new or empty. The journal in it keeps others out.
     pub fn of(path: &Path) -> Result<(Self, Journal)> {
         let job = || format!("cannot create {}", path.display());
-        let was_made = make(path).context(job)?;
+        let made = make(path).context(job)?;
         if is_session(path) {
             return Err(error!("{} is already a session", path.display())
                 .help("choose another folder; nothing is ever overwritten"));
@@ -32,7 +33,7 @@ impl Claim {
         }
         let journal = Journal::create(path)?;
         _ = std::fs::set_permissions(path, Permissions::from_mode(MODE));
-        Ok((Self { path: path.into(), was_made, is_kept: false }, journal))
+        Ok((Self { path: path.into(), made, is_kept: false }, journal))
     }
 
     /// Takes `./rprof_data/<time>-<name>`.
@@ -45,14 +46,15 @@ impl Claim {
         let first = Path::new(DEFAULT_PARENT)
             .join(format!("{}-{name}", jiff::ZonedDateTime::now().strftime("%Y%m%d-%H%M%S")));
         let (mut path, mut number) = (first.clone(), 1);
-        while !make(&path).context(|| format!("cannot create {}", path.display()))? {
+        loop {
+            if let made @ 1.. = make(&path).context(|| format!("cannot create {}", path.display()))? {
+                let (mut claim, journal) = Self::of(&path)?;
+                claim.made = made;
+                return Ok((claim, journal));
+            }
             number += 1;
             path = format!("{}-{number}", first.display()).into();
         }
-        Self::of(&path).map(|(mut claim, journal)| {
-            claim.was_made = true;
-            (claim, journal)
-        })
     }
 
     pub fn keep(mut self) -> PathBuf {
@@ -68,22 +70,18 @@ impl Drop for Claim {
         }
         super::save::remove_tables(&self.path);
         _ = std::fs::remove_file(self.path.join(journal::FILE_NAME));
-        if self.was_made {
-            _ = std::fs::remove_dir(&self.path);
-        }
-        if self.path.parent() == Some(Path::new(DEFAULT_PARENT)) {
-            // This fails unless it is empty.
-            _ = std::fs::remove_dir(DEFAULT_PARENT);
-        }
+        // This fails for one that has gained other files.
+        self.path.ancestors().take(self.made).for_each(|folder| _ = std::fs::remove_dir(folder));
     }
 }
 
-/// Makes a folder and its parents, and tells whether it is new.
-fn make(path: &Path) -> std::io::Result<bool> {
+/// Makes a folder and its parents, and tells how many of them are new.
+fn make(path: &Path) -> std::io::Result<usize> {
+    let missing = path.ancestors().take_while(|folder| !folder.exists()).count();
     path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
     match DirBuilder::new().mode(MODE).create(path) {
-        Err(cause) if cause.kind() == ErrorKind::AlreadyExists => Ok(false),
-        made => made.map(|()| true),
+        Err(cause) if cause.kind() == ErrorKind::AlreadyExists => Ok(0),
+        made => made.map(|()| missing),
     }
 }
 

@@ -39,7 +39,7 @@ impl Session {
                 "inlined" => innermost(last).filter(|frame| frame.inlined).map(|frame| &*frame.symbol),
                 "module" => function.and_then(module),
                 "file" => innermost(last).and_then(|frame| frame.file.as_deref()),
-                "line" => innermost(last).and_then(|frame| frame.line).map(|line| line as i32),
+                "line" => innermost(last).and_then(|frame| frame.line).map(i64::from),
             )?;
             Ok(Leaves { rows, row_of, threads: columns::of_tasks(&profile.tasks)? })
         })
@@ -52,11 +52,11 @@ impl Session {
         let is_of_thread = rprof_model::schema::THREADS.has(name);
         let look_up = move |ids: Column| {
             let leaves = session.leaves().map_err(|error| polars_err!(ComputeError: "{}", error.message))?;
-            let row = |id: Option<i32>| match id? as usize {
+            let row = |id: Option<i64>| match id? as usize {
                 task if is_of_thread => (task < leaves.threads.height()).then_some(task as IdxSize),
                 stack => leaves.row_of.get(stack).copied(),
             };
-            let rows = ids.i32()?.iter().map(row).collect::<Option<Vec<_>>>();
+            let rows = ids.i64()?.iter().map(row).collect::<Option<Vec<_>>>();
             let rows = rows.ok_or_else(|| polars_err!(ComputeError: "{}", session.store.dangling()))?;
             let values = if is_of_thread { &leaves.threads } else { &leaves.rows };
             values.column(name)?.take(&IdxCa::from_vec(name.into(), rows))
@@ -81,7 +81,7 @@ impl Session {
             move |sums, batch| {
                 let columns = batch.columns();
                 let (ids, values) =
-                    columns[0].i32().ok().zip(columns[1].i64().ok()).ok_or_else(|| dangling.clone())?;
+                    columns[0].i64().ok().zip(columns[1].i64().ok()).ok_or_else(|| dangling.clone())?;
                 let (ids, values) = (ids.rechunk(), values.rechunk());
                 let (ids, values) =
                     ids.cont_slice().ok().zip(values.cont_slice().ok()).ok_or_else(|| dangling.clone())?;

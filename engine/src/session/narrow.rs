@@ -54,9 +54,9 @@ impl Session {
             self.profile()?.stacks.inherit(false, |above, location| above || at_location[location as usize]);
         let test = move |stacks: Column| {
             let has_match =
-                |stack: Option<i32>| stack.and_then(|stack| in_stack.get(stack as usize)) == Some(&true);
+                |stack: Option<i64>| stack.and_then(|stack| in_stack.get(stack as usize)) == Some(&true);
             let kept: BooleanChunked =
-                stacks.i32()?.iter().map(|stack| has_match(stack) == keep).collect_ca("kept".into());
+                stacks.i64()?.iter().map(|stack| has_match(stack) == keep).collect_ca("kept".into());
             Ok(kept.into_column())
         };
         let test = named("stack").map(test, |_, field| Ok(Field::new(field.name.clone(), DataType::Boolean)));

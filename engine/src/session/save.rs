@@ -69,8 +69,8 @@ impl SessionWriter {
     /// Adds samples, whose ids are those of the profile that `begin` was given.
     pub fn add_samples(&mut self, mut rows: DataFrame) -> Result<()> {
         for (name, ids) in [("stack", &self.kept.stack_ids), ("task", &self.kept.task_ids)] {
-            let old = rows.column(name).and_then(Column::i32).checked()?;
-            let new = old.apply_values(|id| ids.get(id as usize).map_or(-1, |&id| id as i32));
+            let old = rows.column(name).and_then(Column::i64).checked()?;
+            let new = old.apply_values(|id| ids.get(id as usize).map_or(-1, |&id| i64::from(id)));
             rows.with_column(new.into_column()).checked()?;
         }
         self.samples.append(rows)

@@ -51,9 +51,10 @@ fn elide(text: &str, [open, close]: [char; 2], depth: usize) -> String {
     let (mut result, mut level) = (String::new(), 0);
     for (at, c) in text.char_indices() {
         let before = &text[..at];
-        let is_operator = || before.trim_end_matches(['<', '>', '=', '-']).ends_with("operator");
+        let is_operator = || before.trim_end_matches(|c| "<>=-+*/%!&|^~".contains(c)).ends_with("operator");
         // Neither `(anonymous namespace)` nor Rust's `<T as Trait>` follows a name.
-        let follows_name = || before.ends_with(|c: char| c.is_alphanumeric() || "_>)]".contains(c));
+        let follows_name =
+            || before.ends_with(|c: char| c.is_alphanumeric() || "_>)]".contains(c)) || is_operator();
         if c == open && (level > 0 || follows_name()) && (open == '(' || !is_operator()) {
             level += 1;
             if level <= depth {

@@ -241,7 +241,7 @@ fn annotate(call: &mut Call<'_>) -> Result<MultiValue> {
 fn info(lua: &Lua, session: &Session) -> mlua::Result<Value> {
     let info = lua
         .to_value_with(session.info(), mlua::serde::SerializeOptions::new().serialize_none_to_null(false))?;
-    let text = lua.create_function(|_, info: Table| crate::show::contents(&info, 0))?;
+    let text = lua.create_function(|lua, info: Table| crate::show::contents(lua, &info, 0))?;
     info.as_table()
         .map_or(Ok(()), |info| info.set_metatable(Some(lua.create_table_from([("__tostring", text)])?)))?;
     Ok(info)

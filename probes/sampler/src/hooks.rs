@@ -6,8 +6,7 @@
 use crate::{SIGNAL, mailbox, maps, thread};
 use libc::{c_int, c_void, pthread_attr_t, pthread_t, sighandler_t, sigset_t};
 
-/// `pthread_exit` and cancellation unwind through a thread's first function.
-type Routine = unsafe extern "C-unwind" fn(*mut c_void) -> *mut c_void;
+type Routine = unsafe extern "C" fn(*mut c_void) -> *mut c_void;
 
 /// libc's own functions.
 pub mod real {
@@ -61,8 +60,9 @@ extern "C" fn prepare_thread(start: *mut c_void) -> Prepared {
 #[repr(C)]
 struct Prepared(Routine, *mut c_void);
 
-/// It ends in a tail call, and so is in none of the thread's stacks.
-unsafe extern "C-unwind" fn run_thread(start: *mut c_void) -> *mut c_void {
+/// It ends in a tail call, so it is in none of the thread's stacks, and `pthread_exit` does not
+/// unwind through it.
+unsafe extern "C" fn run_thread(start: *mut c_void) -> *mut c_void {
     let Prepared(routine, argument) = prepare_thread(start);
     // SAFETY: the program gave this routine this argument.
     unsafe { routine(argument) }

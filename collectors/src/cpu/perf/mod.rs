@@ -163,7 +163,9 @@ impl PerfSource {
 fn pace(streams: &[Stream], ring_size: usize) -> Option<Duration> {
     let mut stacks = streams.iter().filter(|stream| stream.channel() == Channel::Stacks);
     let data_rate: u64 = streams.iter().map(Stream::data_rate).sum();
-    stacks.all(|stream| stream.event.is_clock()).then(|| Duration::from_secs_f64(0.45 * ring_size as f64 / data_rate.max(1) as f64))
+    stacks
+        .all(|stream| stream.event.is_clock())
+        .then(|| Duration::from_secs_f64(0.45 * ring_size as f64 / data_rate.max(1) as f64))
 }
 
 /// Makes the rings, halving them until the limit on locked memory allows them.
@@ -185,7 +187,7 @@ fn allocate_rings(streams: &[Stream], diagnostics: &mut Diagnostics) -> Result<V
             let small = (size / 4).min(256 << 10);
             let ring = match channel {
                 Channel::Stacks if pace(streams, size).is_some() => Ring::new(cpu, size, size as u32),
-Channel::Stacks => Ring::new(cpu, size, size as u32 / 4),
+                Channel::Stacks => Ring::new(cpu, size, size as u32 / 4),
                 // A file has to be opened at once: its process may be gone in a moment.
                 Channel::SideBand => Ring::new(cpu, small, 1),
                 Channel::Switches => Ring::new(cpu, small, small as u32 / 4),
@@ -306,8 +308,9 @@ impl Reader {
 
 impl Source for PerfSource {
     fn wakers(&self) -> Vec<BorrowedFd<'_>> {
-        let waking = self.rings.iter().filter(|(_, channel, _)| *channel != Channel::Stacks || !self.is_paced);
-waking.map(|(.., ring)| ring.as_fd()).collect()
+        let waking =
+            self.rings.iter().filter(|(_, channel, _)| *channel != Channel::Stacks || !self.is_paced);
+        waking.map(|(.., ring)| ring.as_fd()).collect()
     }
 
     fn patience(&self) -> Duration {

@@ -81,8 +81,8 @@ impl Ring {
             let [misc, length] = [4, 6].map(|at| u16::from_ne_bytes([header[at], header[at + 1]]));
             let length = usize::from(length).clamp(HEADER, self.size);
             if length > self.page {
- self.prefetch(position + length as u64);
-}
+                self.prefetch(position + length as u64);
+            }
             if !take(RecordType(kind), misc, self.bytes(position + HEADER as u64, length - HEADER)) {
                 break;
             }

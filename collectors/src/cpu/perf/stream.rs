@@ -148,6 +148,7 @@ fn with_stacks(mut attr: perf_event_attr, sampling: &Sampling) -> perf_event_att
     attr.sample_regs_user = arch::NATIVE.perf_register_mask();
     if sampling.unwind != Unwind::None {
         attr.sample_type |= u64::from(sys::PERF_SAMPLE_CALLCHAIN);
+        attr.set_exclude_callchain_kernel(attr.exclude_kernel());
     }
     if sampling.unwind == Unwind::Dwarf {
         attr.sample_type |= u64::from(sys::PERF_SAMPLE_STACK_USER);

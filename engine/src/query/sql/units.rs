@@ -1,6 +1,6 @@
 //! Follows units through SQL, so that `sum(duration)` is still shown as a time.
 
-use super::sql::default_name;
+use super::default_name;
 use foldhash::HashMap;
 use rprof_model::Unit;
 use sqlparser::ast::{

@@ -1,0 +1,51 @@
+# `make demo` and `make test` share the dev profile. `make install` and `make bench` use release.
+
+CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/rprof-shell
+PREFIX ?= $(or $(CARGO_HOME),$(HOME)/.cargo)
+# Outside the checkout, so that a fresh clone does not build polars again.
+export CARGO_TARGET_DIR ?= $(CACHE)/target
+export RPROF_TOOLS := $(CACHE)/dev
+export PATH := $(RPROF_TOOLS)/python/bin:$(RPROF_TOOLS)/bin:$(RPROF_TOOLS)/node_modules/.bin:$(PATH)
+
+DEV := $(CARGO_TARGET_DIR)/debug/rprof-shell
+RELEASE := $(CARGO_TARGET_DIR)/release/rprof-shell
+
+.PHONY: demo test install bench lint docs dev release check-aarch64
+.NOTPARALLEL:
+
+demo:
+	@dev/packages.sh build demo
+	@$(MAKE) --no-print-directory dev
+	$(DEV) glxgears --warmup 1 --duration 5
+
+test: lint check-aarch64
+	cargo test --workspace --locked --no-fail-fast
+
+install: release
+	install -D $(RELEASE) $(DESTDIR)$(PREFIX)/bin/rprof-shell
+	@command -v rprof-shell > /dev/null || echo "Add $(PREFIX)/bin to your PATH."
+
+# ONLY names some of: recorder queries startup, and the long ones, memory programs symbols.
+bench: release
+	@dev/packages.sh bench $(if $(filter programs,$(ONLY)),programs)
+	@dev/tools.sh python samply
+	RPROF_SHELL=$(RELEASE) python3 benches/run.py $(ONLY)
+
+lint:
+	@dev/packages.sh build demo test
+	@dev/tools.sh python node lua
+	@$(MAKE) --no-print-directory dev
+	RPROF_SHELL=$(DEV) dev/lint.sh
+
+check-aarch64:
+	dev/check-aarch64.sh
+
+docs: dev
+	$(DEV) --reference > docs/reference.md
+
+dev:
+	cargo build --workspace --locked
+
+release:
+	@dev/packages.sh build
+	cargo build --workspace --locked --release

@@ -1,0 +1,27 @@
+#!/usr/bin/env bash
+# Checks the format, lints and types of every language in the tree.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+set -x
+
+cargo fmt --all --check
+cargo clippy --workspace --all-targets --locked -- -D warnings
+
+luacheck --quiet --std lua54 --read-globals rprof help --max-line-length 120 -- scripts
+cp scripts/*.lua "$scratch"
+"$RPROF_SHELL" --lua-types > "$scratch/rprof.d.lua"
+emmylua_check --warnings-as-errors --config dev/emmylua.json "$scratch"
+
+ruff format --no-cache --config dev/ruff.toml --check benches
+ruff check --no-cache --config dev/ruff.toml benches
+mypy --strict --cache-dir "$scratch/mypy" benches
+
+NODE_PATH=$RPROF_TOOLS/node_modules eslint --config dev/eslint.config.cjs engine benches
+tsc --noEmit --allowJs --checkJs --strict --target es2022 --lib es2022,dom,dom.iterable engine/src/pictures/*.js
+
+shellcheck dev/*.sh .ci/run
+cc -fsyntax-only -Wall -Wextra -Werror -Wno-unused-parameter -DNAME=name tests/workloads/*.c
+c++ -fsyntax-only -Wall -Wextra -Werror tests/workloads/*.cpp benches/*.cpp
+aarch64-linux-gnu-gcc -fsyntax-only -Wall -Wextra -Werror collectors/src/cpu/unwind/fixture.c

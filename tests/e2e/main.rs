@@ -1,0 +1,21 @@
+//! End-to-end tests, through the real binary. They are one program, so that it links once.
+
+#[macro_use]
+mod sandbox;
+
+mod annotate;
+mod command_line;
+mod dataframes;
+mod docs;
+mod endings;
+mod events;
+mod pictures;
+mod privileges;
+mod prompt;
+mod queries;
+mod recipe;
+mod recording;
+mod sessions;
+mod stacks;
+mod symbols;
+mod waits;

@@ -1,0 +1,16 @@
+/* What the workloads share: a way to spend a known amount of CPU time in the calling function. */
+#include <time.h>
+
+#define KEEP __attribute__((noipa))
+
+static volatile unsigned long sink;
+
+static inline double cpu_seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return now.tv_sec + now.tv_nsec * 1e-9;
+}
+
+#define BURN(seconds) \
+    for (double stop = cpu_seconds() + (seconds); cpu_seconds() < stop;) \
+        for (int step = 0; step < 50000; step++) sink = sink + step
