@@ -31,7 +31,8 @@ copy (
 TOP = """
 with stacks as ({}),
 own as (select frames[1] as id, sum(weight) as self from stacks group by 1),
-whole as (select id, sum(weight) as total from (select unnest(list_distinct(frames)) as id, weight from stacks) group by 1)
+whole as (select id, sum(weight) as total
+    from (select unnest(list_distinct(frames)) as id, weight from stacks) group by 1)
 select symbol, coalesce(self, 0) as self, total from whole left join own using (id) join functions using (id)
 order by self desc, total desc
 """

@@ -31,8 +31,9 @@ if #args.symbol == 0 then
   args.symbol = {hottest.symbol}
 end
 
+local options = {event = args.event, asm = args.asm, fold_inlined = args.fold_inlined, remap = remap}
 for _, symbol in ipairs(args.symbol) do
-  local lines = s:annotate(symbol, {event = args.event, asm = args.asm, fold_inlined = args.fold_inlined, remap = remap})
+  local lines = s:annotate(symbol, options)
   local weights = "self_pct, total_pct"
   if args.asm then
     print(lines:select(weights, "address, line, instruction"))

@@ -32,7 +32,7 @@ local s = rprof.record{
   out = out .. "/session",
 }
 if not s.info.start and s.info.exit_status then
-  error(("%s ended with status %d during the warm-up, so nothing was sampled"):format(s.info.command, s.info.exit_status), 0)
+  error(("%s ended with status %d during the warm-up"):format(s.info.command, s.info.exit_status), 0)
 end
 
 s:report{out = out .. "/report.txt", limit = 100}

@@ -225,7 +225,7 @@ impl<'s> Annotation<'s> {
         files.sort_by_cached_key(|(file, lines)| {
             -lines.iter().map(|&line| weights[&Some((*file, line))].total).sum::<i64>()
         });
-        let mut rows: Vec<(Option<(&str, u32)>, Option<String>)> = Vec::new();
+        let mut rows = Vec::new();
         for (file, lines) in files {
             let source = self.read_source(file, &credited)?;
             let mut shown = with_context(&lines, source.as_ref());

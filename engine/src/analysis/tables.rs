@@ -148,19 +148,14 @@ impl Session {
         let all = self.symbol_names()?;
         let bare: Vec<String> = all.iter().map(|symbol| without_arguments(symbol)).collect();
         let qualified = format!("::{name}");
-        let tests: [&dyn Fn(&str, &str) -> bool; 3] =
-            [&|symbol, _| symbol == name, &|_, bare| bare == name, &|_, bare| bare.ends_with(&qualified)];
-        let matching = |test: &dyn Fn(&str, &str) -> bool| {
-            all.iter()
-                .zip(&bare)
-                .filter(|(symbol, bare)| test(symbol, bare))
-                .map(|(symbol, _)| *symbol)
-                .collect::<Vec<_>>()
+        let matching = |is_meant: &dyn Fn(usize) -> bool| {
+            let found: Vec<_> =
+                (0..all.len()).filter(|&index| is_meant(index)).map(|index| all[index]).collect();
+            Some(found).filter(|found| !found.is_empty())
         };
-        tests
-            .into_iter()
-            .map(matching)
-            .find(|found| !found.is_empty())
+        matching(&|index| all[index] == name)
+            .or_else(|| matching(&|index| bare[index] == name))
+            .or_else(|| matching(&|index| bare[index].ends_with(&qualified)))
             .ok_or_else(|| Error::unknown("symbol", name, &bare))
     }
 
