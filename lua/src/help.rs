@@ -11,7 +11,7 @@ const WIDEST: usize = 100;
 
 const TOUR: &str = r#"s = rprof.record{"glxgears", duration = 5}
 s:top():head(10)
-s:callers("memcpy")
+s:callers(s:top()[1].symbol)
 s:filter("thread = ?", "llvmpipe-0"):flamegraph("thread.svg")
 s:sql("select module, sum(weight) as time from samples group by module")"#;
 

@@ -223,6 +223,19 @@ fn depth_and_the_way_of_unwinding_shape_the_stacks() {
 }
 
 #[test]
+fn only_online_cpus_are_asked_for() {
+    require!(is_root(), "root");
+    let sandbox = Sandbox::new();
+    sandbox.compile("split.c", "app", "");
+    // The list has a gap where the other CPUs would be, as when they are offline.
+    sandbox.ok(
+        "cpu=$(($(nproc) - 1)); echo $cpu > online
+         unshare -m sh -c \"mount --bind online /sys/devices/system/cpu/online; taskset -c $cpu rprof-shell record -o s ./app 0.3\"",
+    );
+    assert_eq!(sandbox.lua("s.info.cpus, s:top()[1].symbol"), "1\thalf");
+}
+
+#[test]
 fn dropped_samples_are_counted() {
     require!(is_root(), "root");
     let sandbox = Sandbox::new();

@@ -1,15 +1,16 @@
 //! The process between the shell and a command. It has one thread, and so may fork.
 
+use super::exec::become_command;
 use super::poll;
 use super::protocol::{Exit, Launch, Reply, Request, Usage, receive, send};
 use crate::procfs;
-use rustix::process::{Pid, Resource, Rlimit, Signal};
+use rustix::process::{Pid, Signal};
 use std::fs::File;
 use std::io::{Error, PipeReader, PipeWriter, Read, Result, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, FromRawFd, RawFd};
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::ExitStatusExt;
 use std::time::{Duration, Instant};
 
 pub const NAME: &str = "rprof-keeper";
@@ -78,34 +79,6 @@ fn block_signals() -> Result<(File, libc::sigset_t)> {
             fd => Ok((File::from_raw_fd(fd), first.assume_init())),
         }
     }
-}
-
-fn become_command(launch: &Launch, mask: &libc::sigset_t, mut go: PipeReader, mut failure: PipeWriter) -> ! {
-    let mut command = std::process::Command::new(&launch.words[0]);
-    command.args(&launch.words[1..]);
-    for (name, value) in &launch.environment {
-        match value {
-            Some(value) => command.env(name, value),
-            None => command.env_remove(name),
-        };
-    }
-    if let Some(folder) = &launch.folder {
-        command.current_dir(folder);
-    }
-    if launch.in_background {
-        command.process_group(0);
-    }
-    if launch.file_limit.is_some() {
-        let limit = Rlimit { current: launch.file_limit, ..rustix::process::getrlimit(Resource::Nofile) };
-        _ = rustix::process::setrlimit(Resource::Nofile, limit);
-    }
-    _ = rustix::process::set_parent_process_death_signal(Some(Signal::KILL));
-    // SAFETY: the mask is one that `sigprocmask` gave.
-    unsafe { libc::sigprocmask(libc::SIG_SETMASK, mask, std::ptr::null_mut()) };
-    if go.read_exact(&mut [0]).is_ok() {
-        _ = failure.write_all(&command.exec().raw_os_error().unwrap_or(libc::EINVAL).to_ne_bytes());
-    }
-    std::process::exit(127)
 }
 
 impl Keeper {

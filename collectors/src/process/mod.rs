@@ -3,6 +3,7 @@
 //! Each runs under a keeper: a second copy of this program that adopts the command's orphans and
 //! ends them all when asked to, or when the shell dies, however that happens.
 
+mod exec;
 mod keeper;
 mod protocol;
 

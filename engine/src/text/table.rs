@@ -52,7 +52,11 @@ struct TextColumn {
 impl TextColumn {
     /// The width below which it would say too little.
     fn least(&self) -> usize {
-        let readable = if self.name == "symbol" || PROSE.contains(&&*self.name) { 28 } else { 14 };
+        let readable = match &*self.name {
+            "module" => 16,
+            name if name == "symbol" || PROSE.contains(&name) || CODE.contains(&name) => 24,
+            _ => 14,
+        };
         if self.is_numeric { self.width } else { self.width.min(readable.max(self.name.width())) }
     }
 
@@ -113,9 +117,9 @@ fn fit(columns: &mut Vec<TextColumn>, width: usize) -> Vec<String> {
     for _ in width..needed(columns, |column| column.width) {
         let narrowable =
             columns.iter_mut().filter(|column| column.width > if is_alone { 4 } else { column.least() });
-        // Names and source get three times the room of other text.
+        // Names and source get twice the room of other text.
         let crowding = |column: &&mut TextColumn| {
-            column.width * if column.name == "symbol" || CODE.contains(&&*column.name) { 1 } else { 3 }
+            column.width * if column.name == "symbol" || CODE.contains(&&*column.name) { 1 } else { 2 }
         };
         let Some(widest) = narrowable.max_by_key(crowding) else { break };
         widest.width -= 1;
