@@ -13,10 +13,11 @@ from pathlib import Path
 from common import RPROF, run
 
 HERE = Path(__file__).resolve().parent / "workloads"
-ENTRY = re.compile(r"^(_start|_dl_start_user|_*clone3?|__GI___clone3?|thread_start|ret_from_fork(_asm)?)$")
+# Generous to perf, whose unwinder often gives up a frame or two short of the entry.
+ENTRY = re.compile(r"^(_start|_dl_start.*|main|__libc_start.*|start_thread|.*clone3?|ret_from_fork.*)$")
 PYTHON = (
     "import ast, json, pathlib, zlib\n"
-    "for file in sorted(pathlib.Path(ast.__file__).parent.rglob('*.py'))[:700]:\n"
+    "for file in sorted(pathlib.Path(ast.__file__).parent.rglob('*.py'))[:700] * 3:\n"
     "    zlib.compress(json.dumps(ast.dump(ast.parse(file.read_bytes()))).encode())"
 )
 
@@ -62,6 +63,7 @@ def commands(folder: Path) -> dict[str, tuple[str, str]]:
         "JVM": ("java -XX:+PreserveFramePointer Work", "java"),
         "PostgreSQL": (f"{start}; {bench} -S -c 2 -T 5; {stop}", "postgres"),
         "rustc": (f"{rustc} -O --crate-type lib many.rs", "rustc"),
+        "rustc, with a 64 KB stack": (f"{rustc} -O --crate-type lib many.rs", "rustc"),
         "Qt containers": ("./containers", "containers"),
     }
 
@@ -99,9 +101,8 @@ def read_perf(folder: Path, pids: set[int]) -> Profile:
         special = {"[kernel.kallsyms]": "[kernel]"}.get(path, "[jit]" if "/perf-" in path or "anon" in path else "")
         profile.modules[special or Path(path).name] += 1
         profile.functions[bare(name)] += 1
-        # A stripped program's entry has no name, but it is what calls libc's start-up.
         outermost = [name for name, path in frames if path != "[unknown]"][-2:]
-        profile.whole += any(ENTRY.match(name) or name.startswith("__libc_start_main") for name in outermost)
+        profile.whole += any(ENTRY.match(name) for name in outermost)
     return profile
 
 
@@ -123,9 +124,10 @@ def main(folder: Path) -> None:
     print("| --- | ---: | ---: | ---: | --- | --- |")
     for program, (command, process) in commands(folder).items():
         # Rates that do not fall in step.
-        perf = ["perf", "record", "-q", "-N", "-e", "cpu-clock", "-F", "907", "--call-graph", "dwarf"]
+        stack = "dwarf,65528" if "64 KB" in program else "dwarf"
+        perf = ["perf", "record", "-q", "-N", "-e", "cpu-clock", "-F", "907", "--call-graph", stack]
         run("rm", "-rf", "session", "perf.data", cwd=folder)
-        run(RPROF, "record", "-o", "session", "--", *perf, "sh", "-ec", command, cwd=folder)
+        run(RPROF, "record", "--call-graph", stack, "-o", "session", "--", *perf, "sh", "-ec", command, cwd=folder)
         ours, pids = read_ours(folder, process)
         theirs = read_perf(folder, pids)
         hottest = [name for name, _ in theirs.functions.most_common() if name and "unknown" not in name][:10]

@@ -8,6 +8,7 @@ from pathlib import Path
 from common import CHECKOUT, RPROF, compare, run
 
 ROUNDS = 3
+PATIENCE = 30
 QUERIES = """
 local t = rprof.dataframe{a = {1, 2, 3}, name = {'x', 'y', 'z'}}
 for i = 1, 1500 do
@@ -29,7 +30,7 @@ def main(folder: Path) -> None:
     perf = ["perf", "record", "-q", "-N", "-e", "cpu-clock", "-F", "999", "--call-graph", "dwarf", "--"]
     run(*perf, program, "-e", QUERIES, cwd=folder)
     report = ["perf", "report", "--stdio"]
-    times: dict[str, list[float]] = {"rprof-shell": [], "perf report --no-inline": [], "perf report": []}
+    times: dict[str, list[float]] = {"rprof-shell": [], "perf report --no-inline": []}
     for _ in range(ROUNDS):
         # From the end of the program to a printed `top`: names, lines, inlined frames and saving.
         code = f"""r = rprof.start{{'{program}', '-e', [[{QUERIES} io.open('end', 'w'):write(rprof.now()):close()]]}}
@@ -37,8 +38,10 @@ def main(folder: Path) -> None:
         seconds, samples = run(RPROF, "-e", code, cwd=folder).stdout.split()[-2:]
         times["rprof-shell"].append(float(seconds))
         times["perf report --no-inline"].append(run(*report, "--no-inline", cwd=folder).wall)
-    times["perf report"].append(run(*report, cwd=folder).wall)
     megabytes = sum(map(int, sections)) / 1e6
     compare(
         f"From the program's end to a named profile ({megabytes:,.0f} MB of DWARF, {samples} samples)", "s", times, 2
     )
+    # Only this form gives inlined frames, as we do.
+    full = run("sh", "-c", f"timeout {PATIENCE} {' '.join(report)} > /dev/null || echo unfinished", cwd=folder)
+    print(f"  {'perf report':28}{full.wall:.2f} s {full.stdout}")

@@ -16,12 +16,11 @@ impl Walk<'_> {
         match self.code.call_site(caller) {
             CallSite::None => false,
             CallSite::Indirect => true,
-            // Nothing is linked to generated code.
-            CallSite::Direct(_) if self.code.is_generated(callee) => false,
-            CallSite::Direct(target) if self.code.module_of(caller) != self.code.module_of(callee) => {
-                self.code.is_stub(caller, target)
+            CallSite::Direct(target) if self.code.is_stub(caller, target) => {
+                !self.code.is_generated(callee) && self.code.module_of(caller) != self.code.module_of(callee)
             }
-            // If the target has call frames, the pointer is a stale one from a frame further out.
+            // A target with no call frames is the callee, or a runtime's trampoline that jumped to
+            // it. If it has them, the pointer is a stale one from a frame further out.
             CallSite::Direct(target) => !self.code.is_described(caller, target),
         }
     }
