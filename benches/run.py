@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-USUAL = ["recorder", "queries", "startup"]
+USUAL = ["recorder", "queries", "startup", "traces"]
 LONG = ["memory", "programs", "symbols"]
 
 

@@ -4,7 +4,7 @@ use std::env;
 use std::path::PathBuf;
 use std::process::Command;
 
-const PROBES: [&str; 1] = ["rprof-sampler"];
+const PROBES: [&str; 2] = ["rprof-replay", "rprof-sampler"];
 
 fn main() {
     let variable = |name| env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"));

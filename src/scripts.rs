@@ -11,8 +11,19 @@ macro_rules! embedded {
 }
 
 /// Each subcommand's name and source. Its first line is a comment that says what it does.
-const BUILT_IN: &[(&str, &str)] =
-    embedded!["record", "report", "sql", "annotate", "export", "stat", "events", "doctor", "glxgears"];
+const BUILT_IN: &[(&str, &str)] = embedded![
+    "record",
+    "replay",
+    "slow_frames",
+    "report",
+    "sql",
+    "annotate",
+    "export",
+    "stat",
+    "events",
+    "doctor",
+    "glxgears"
+];
 
 pub fn names() -> impl Iterator<Item = &'static str> {
     BUILT_IN.iter().map(|(name, _)| *name)
@@ -25,7 +36,7 @@ pub fn built_in(name: &str) -> Option<&'static str> {
 /// The subcommands, for `--help`.
 pub fn list() -> String {
     let line = |(name, source): &(&str, &str)| {
-        format!("\n  {name:10}{}", source.lines().next().unwrap_or_default().trim_start_matches("-- "))
+        format!("\n  {name:13}{}", source.lines().next().unwrap_or_default().trim_start_matches("-- "))
     };
     BUILT_IN.iter().map(line).fold("Commands:".into(), |text: String, line| text + &line)
 }

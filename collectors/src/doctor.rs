@@ -124,6 +124,7 @@ pub fn examine() -> Vec<Check> {
         ),
         program("Xvfb", "runs GL programs where there is no display", "xvfb"),
         program("glxgears", "the recipe's default program", "mesa-utils"),
+        program("glretrace", "captures and replays GL traces", "apitrace"),
         program("debuginfod-find", "downloads debug info when asked to", "debuginfod"),
     ]
 }

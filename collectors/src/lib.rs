@@ -6,6 +6,8 @@ mod cache;
 pub mod cpu;
 pub mod display;
 pub mod doctor;
+pub mod gl;
+pub mod import;
 mod probes;
 pub mod process;
 mod procfs;
@@ -15,4 +17,19 @@ pub mod symbols;
 pub fn now() -> i64 {
     let time = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
     time.tv_sec * 1_000_000_000 + time.tv_nsec
+}
+
+/// What a session says of the machine that it is made on.
+pub fn machine() -> rprof_model::Info {
+    let machine = rustix::system::uname();
+    let text = |text: &std::ffi::CStr| text.to_string_lossy().into_owned();
+    rprof_model::Info {
+        host: text(machine.nodename()),
+        kernel: text(machine.release()),
+        arch: text(machine.machine()),
+        boot_id: procfs::boot_id(),
+        cpus: procfs::online_cpus().len() as u32,
+        clock: "CLOCK_MONOTONIC".into(),
+        ..Default::default()
+    }
 }

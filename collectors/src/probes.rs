@@ -3,9 +3,12 @@
 
 use crate::cache;
 use crate::process::Command;
-use rprof_model::Result;
-use std::ffi::OsString;
+use memmap2::MmapRaw;
+use rprof_model::{Context, Result};
+use std::ffi::{CStr, OsString};
+use std::fs::File;
 use std::hash::{DefaultHasher, Hasher};
+use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 
 pub struct Probe {
@@ -20,10 +23,32 @@ macro_rules! embedded {
 }
 
 pub static SAMPLER: Probe = embedded!("librprof_sampler.so");
+pub static REPLAY: Probe = embedded!("librprof_replay.so");
+
+/// Memory that a probe can map. It starts as zeroes, and takes room only where it is written.
+pub struct SharedMemory {
+    file: File,
+    memory: MmapRaw,
+}
+
+impl SharedMemory {
+    pub fn new(size: usize) -> Result<Self> {
+        let create = || {
+            let file = File::from(rustix::fs::memfd_create("rprof-probe", rustix::fs::MemfdFlags::CLOEXEC)?);
+            file.set_len(size as u64)?;
+            MmapRaw::map_raw(&file).map(|memory| Self { file, memory })
+        };
+        create().context(|| "cannot make the memory that is shared with the program")
+    }
+
+    pub fn start(&self) -> *mut u8 {
+        self.memory.as_mut_ptr()
+    }
+}
 
 impl Probe {
-    /// The command, with this probe after whatever it preloads already.
-    pub fn preload_into(&self, command: &Command) -> Result<Command> {
+    /// The command, with this probe after whatever it preloads already, and `variable` naming its `memory`.
+    pub fn preload_into(&self, command: &Command, variable: &CStr, memory: &SharedMemory) -> Result<Command> {
         const VARIABLE: &str = "LD_PRELOAD";
         let own =
             command.environment.iter().rfind(|(name, _)| name == VARIABLE).map(|(_, value)| value.clone());
@@ -32,6 +57,8 @@ impl Probe {
         libraries.push(self.unpack()?);
         let mut command = command.clone();
         command.environment.push((VARIABLE.into(), Some(libraries)));
+        let path = format!("/proc/{}/fd/{}", std::process::id(), memory.file.as_raw_fd());
+        command.environment.push((variable.to_string_lossy().as_ref().into(), Some(path.into())));
         Ok(command)
     }
 

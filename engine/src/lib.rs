@@ -2,6 +2,7 @@
 
 mod analysis;
 mod export;
+mod gl;
 mod output;
 mod pictures;
 mod query;
@@ -10,6 +11,7 @@ pub mod tables;
 mod text;
 
 pub use analysis::{AnnotateOptions, Subject, View};
+pub use gl::{ReplaySettings, Rule};
 pub use output::write_bytes;
 pub use pictures::{CallGraphOptions, FlameGraphOptions};
 pub use query::{AsOf, Dataframe, Expressions, Format, Join, Rows, Value, stop_queries_on_ctrl_c};

@@ -9,6 +9,10 @@ use std::collections::BTreeMap;
 pub struct Info {
     /// The command that was launched, quoted as for a shell.
     pub command: Option<String>,
+    /// The format of the file that it was read from, if another tool made it.
+    pub format: Option<String>,
+    /// The apitrace trace that its GL calls are from.
+    pub trace: Option<String>,
     /// The process that was launched or attached to.
     pub pid: Option<i32>,
     /// Whether the whole system was sampled.

@@ -4,6 +4,7 @@
 mod capture;
 mod diagnostic;
 mod error;
+pub mod gl;
 mod info;
 pub mod interrupt;
 pub mod journal;
@@ -21,4 +22,4 @@ pub use error::{Context, Error, ErrorKind, Result, nearest};
 pub use info::{Ending, Info};
 pub use stacks::{StackId, StackInterner, StackTree};
 pub use symbols::{Frame, Symbols, Text};
-pub use units::{Unit, with_separators};
+pub use units::{Unit, with_separators, write_significant};

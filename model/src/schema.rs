@@ -201,13 +201,17 @@ pub const EVENTS: Table = Table {
     ],
 };
 
+const LEAST: Column = duration("duration_min", "Over repeated runs, the least `duration`.");
+const MEDIAN: Column = duration("duration_median", "Their median.");
+const MOST: Column = duration("duration_max", "The most.");
+
 /// The `gl_calls` table.
 pub const GL_CALLS: Table = Table {
     name: "gl_calls",
     row: "a GL call",
     columns: &[
         column("call", Type::Integer, "apitrace's number for it."),
-        id("frame", "Its frame, counted from 0."),
+        id("frame", "Its frame, counted from 0. Null after the last swap."),
         text("name", "The function."),
         text("args", "Its arguments."),
         time("time", "When it began."),
@@ -215,8 +219,15 @@ pub const GL_CALLS: Table = Table {
         duration("gpu_time", "When the GPU began it, from the start of the GPU pass."),
         duration("gpu_duration", "How long it took on the GPU."),
         measure("pixels", Unit::Count, "The pixels that it drew."),
-        id("program", "The shader program in use."),
+        id("program", "For a draw, the shader program in use."),
         measure("bytes", Unit::Bytes, "The size of the data passed."),
+        text("result", "What it returned when it was traced."),
+        id("digest", "The CRC-32 of the data passed."),
+        id("gl_thread", "The trace's number for its thread."),
+        text("note", "`fake` if the tracer made it up, `incomplete` if it never returned."),
+        LEAST,
+        MEDIAN,
+        MOST,
     ],
 };
 
@@ -231,6 +242,12 @@ pub const FRAMES: Table = Table {
         duration("duration", "How long it took."),
         text("source", "What marked its end."),
         text("surface", "The window that it was drawn to."),
+        measure("calls", Unit::Count, "Its GL calls."),
+        duration("unattributed", "The part of `duration` that is in no call."),
+        duration("gpu_duration", "The GPU time of its draws."),
+        LEAST,
+        MEDIAN,
+        MOST,
     ],
 };
 

@@ -71,6 +71,31 @@ fn scaled(mut value: f64, step: f64, names: &[&str]) -> String {
     format!("{value:.decimals$} {}", names[unit])
 }
 
+/// Writes a number to so many significant digits, as C's `%g` does.
+pub fn write_significant(text: &mut String, value: f64, digits: usize) {
+    if !value.is_finite() {
+        return text.extend([
+            if value.is_sign_negative() { "-" } else { "" },
+            if value.is_nan() { "nan" } else { "inf" },
+        ]);
+    }
+    let scientific = format!("{:.*e}", digits - 1, value.abs());
+    let (mantissa, exponent) = scientific.split_once('e').unwrap_or_default();
+    let (exponent, first, rest): (i32, _, _) =
+        (exponent.parse().unwrap_or(0), &mantissa[..1], mantissa.get(2..).unwrap_or_default());
+    *text += if value.is_sign_negative() { "-" } else { "" };
+    let is_plain = (-4..digits as i32).contains(&exponent);
+    match exponent {
+        0.. if is_plain => text.extend([first, &rest[..exponent as usize], ".", &rest[exponent as usize..]]),
+        _ if is_plain => text.extend(["0.", &"000"[..(-1 - exponent) as usize], first, rest]),
+        _ => text.extend([first, ".", rest]),
+    }
+    text.truncate(text.trim_end_matches('0').trim_end_matches('.').len());
+    if !is_plain {
+        *text += &format!("e{exponent:+03}");
+    }
+}
+
 /// `1234567` as `1,234,567`.
 pub fn with_separators(value: i64) -> String {
     let digits = value.unsigned_abs().to_string();
@@ -93,6 +118,23 @@ mod tests {
         let shown =
             [0.0, 999.0, 3_431_360.0, 999_700.0, -12_345.0, 7.2e12].map(|ns| Unit::Duration.format(ns));
         assert_eq!(shown, ["0 ns", "999 ns", "3.43 ms", "1.00 ms", "-12.3 µs", "7200 s"]);
+    }
+
+    #[test]
+    fn significant_digits_are_those_of_printf() {
+        for (value, expected) in [
+            (0.0, "0"),
+            (-0.0, "-0"),
+            (100.0, "100"),
+            (3431.364, "3431.36"),
+            (0.00012, "0.00012"),
+            (1e-5, "1e-05"),
+            (999999.6, "1e+06"),
+        ] {
+            let mut text = String::new();
+            write_significant(&mut text, value, 6);
+            assert_eq!(text, expected);
+        }
     }
 
     #[test]

@@ -33,6 +33,7 @@ fn every_example_of_the_other_pages_runs() {
         "docs/recording.md",
         "docs/symbols.md",
         "docs/queries.md",
+        "docs/gl.md",
         "docs/scripting.md",
         "docs/sessions.md",
     ] {

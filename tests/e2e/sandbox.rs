@@ -118,6 +118,14 @@ impl Sandbox {
         sandbox
     }
 
+    /// With `app.trace`, a trace of one of the GL workloads.
+    pub fn with_trace(workload: &str) -> Self {
+        let sandbox = Self::new();
+        sandbox.compile(&format!("{workload}.c"), "app", "-lGL -lX11");
+        sandbox.lua("rprof.trace{'./app', out = 'app.trace'}");
+        sandbox
+    }
+
     /// From now on, commands run as an ordinary user.
     pub fn drop_privileges(&mut self) {
         if is_root() {

@@ -48,7 +48,7 @@ pub struct Recorded {
 }
 
 impl Recorder {
-    /// Starts recording into `journal`. `info` has what the caller knows: the date and tags.
+    /// Starts recording into `journal`. `info` has what the caller knows: the date, the machine and tags.
     pub fn start(options: &Options, info: Info, mut journal: Journal) -> Result<Self> {
         options.check()?;
         interrupt::check_before_starting()?;
@@ -183,17 +183,9 @@ fn open_source(
 }
 
 fn describe(options: &Options, sampling: &Sampling, info: Info) -> Info {
-    let machine = rustix::system::uname();
-    let text = |text: &std::ffi::CStr| text.to_string_lossy().into_owned();
     Info {
         command: options.command.as_ref().map(|command| command.quoted()),
         system: options.system,
-        host: text(machine.nodename()),
-        kernel: text(machine.release()),
-        arch: text(machine.machine()),
-        boot_id: procfs::boot_id(),
-        cpus: procfs::online_cpus().len() as u32,
-        clock: "CLOCK_MONOTONIC".into(),
         freq: match sampling.rate {
             None => Some(DEFAULT_FREQUENCY),
             Some(Rate::Frequency(frequency)) => Some(frequency),

@@ -73,10 +73,15 @@ impl Command {
     }
 }
 
-/// Whether a program of this name is on the PATH.
+/// The program of this name on the PATH.
+pub(crate) fn find_installed(program: &str) -> Option<PathBuf> {
+    std::env::split_paths(&std::env::var_os("PATH")?)
+        .map(|folder| folder.join(program))
+        .find(|path| path.is_file())
+}
+
 pub(crate) fn is_installed(program: &str) -> bool {
-    std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
-        .any(|folder| folder.join(program).is_file())
+    find_installed(program).is_some()
 }
 
 static FIRST_FILE_LIMIT: OnceLock<Option<u64>> = OnceLock::new();

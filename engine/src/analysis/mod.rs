@@ -2,6 +2,7 @@
 
 mod annotate;
 mod call_tree;
+mod diff;
 mod report;
 mod source;
 mod tables;
@@ -11,6 +12,7 @@ pub use annotate::{AnnotateOptions, Subject};
 pub use weights::View;
 
 pub(crate) use call_tree::{CallTree, Cost, Key, Node};
+pub(crate) use diff::{Comparison, Side};
 
 /// The symbol of a sample whose frames are all hidden.
 pub(crate) const HIDDEN: &str = "[hidden]";

@@ -10,6 +10,11 @@ impl Session {
     pub fn summary(&self) -> Result<String> {
         let info = self.info();
         let subject = match (&info.command, info.pid) {
+            _ if info.format.is_none() && info.trace.is_some() => format!(
+                "a replay of {}",
+                info.trace.as_deref().and_then(|path| path.rsplit('/').next()).unwrap_or_default()
+            ),
+            (None, None) if !info.system => info.format.clone().unwrap_or_default(),
             (Some(command), _) if info.system => format!("the whole system, running {command}"),
             _ if info.system => "the whole system".into(),
             (Some(command), _) => command.clone(),
@@ -22,8 +27,20 @@ impl Session {
             stored()
         }?;
         let narrowed = if self.is_narrowed() { ", narrowed" } else { "" };
-        let duration = Unit::Duration.format(info.duration as f64);
-        Ok(format!("{} samples in {duration} of {}{narrowed}", with_separators(samples), printable(&subject)))
+        let mut counts = Vec::new();
+        for (table, what) in
+            [("gl_calls", "GL calls"), ("frames", "frames")].into_iter().filter(|(table, _)| self.has(table))
+        {
+            counts.push(format!("{} {what}", with_separators(self.table(table)?.count()? as i64)));
+        }
+        counts.extend((!self.events()?.is_empty()).then(|| format!("{} samples", with_separators(samples))));
+        let is_timed = info.duration > 0 || !self.events()?.is_empty();
+        let duration = if is_timed {
+            format!(" in {}", Unit::Duration.format(info.duration as f64))
+        } else {
+            String::new()
+        };
+        Ok(format!("{}{duration} of {}{narrowed}", counts.join(", "), printable(&subject)))
     }
 
     /// Each diagnostic as a sentence.
@@ -41,15 +58,20 @@ impl Session {
     fn heading(&self) -> Result<Vec<String>> {
         let info = self.info();
         let rate = info.freq.map(|freq| format!("{freq} Hz, ")).unwrap_or_default();
-        let mut lines = vec![
-            format!("Session   {}", self.path().display()),
-            format!("Recorded  {}", self.summary()?),
-            format!(
-                "When      {} on {} (Linux {}, {}, {} CPUs)",
-                info.date, info.host, info.kernel, info.arch, info.cpus
-            ),
-            format!("Sampler   {}, {rate}unwinding by {}", info.sampler, info.unwind),
-        ];
+        let mut lines =
+            vec![format!("Session   {}", self.path().display()), format!("Recorded  {}", self.summary()?)];
+        if let Some(format) = &info.format {
+            lines.push(format!("Format    {format}"));
+            return Ok(lines.iter().map(|line| printable(line).into()).collect());
+        }
+        lines.push(format!(
+            "When      {} on {} (Linux {}, {}, {} CPUs)",
+            info.date, info.host, info.kernel, info.arch, info.cpus
+        ));
+        lines.extend(
+            (!info.sampler.is_empty())
+                .then(|| format!("Sampler   {}, {rate}unwinding by {}", info.sampler, info.unwind)),
+        );
         lines.push(match (info.exit_status, info.signal, info.ended) {
             (_, Some(signal), _) => format!("Ended     the command was killed by signal {signal}"),
             (Some(status), ..) => format!("Ended     the command exited with status {status}"),
@@ -69,6 +91,7 @@ impl Session {
     /// The report on one event, or on each. No table has more than `limit` rows.
     pub fn report(&self, event: Option<&str>, limit: usize, layout: Layout) -> Result<String> {
         let mut parts = vec![self.heading()?.join("\n")];
+        parts.extend(self.gl_report(limit, layout)?);
         let stored =
             self.events()?.iter().map(|(event, _)| if event.name == OFF_CPU { WALL } else { &event.name });
         for event in event.map_or_else(|| stored.collect(), |event| vec![event]) {
@@ -82,11 +105,7 @@ impl Session {
                 let table = table
                     .filter("self > 0", &[])?
                     .select(&Expressions { items: vec![(None, columns)], values: Vec::new() })?;
-                let all = table.count()?;
-                let mut text = table.head(limit.min(all) as u32)?.render(layout)?;
-                if all > limit {
-                    text += &format!("\n… and {} more", with_separators((all - limit) as i64));
-                }
+                let text = table.render_first(limit, layout)?;
                 let subject =
                     by.iter().rfind(|key| !["pid", "tid", "process"].contains(key)).unwrap_or(&"process");
                 parts.push(format!("{}\n{text}", layout.bold(&format!("{} by {subject}", printable(event)))));

@@ -96,7 +96,9 @@ impl Session {
                 )
             }
         };
-        let chosen = chosen.ok_or_else(|| error!("this session has no sampled event"))?;
+        let chosen = chosen.ok_or_else(|| {
+            error!("this session has no samples").help("rprof.record and rprof.replay give one that has")
+        })?;
         Ok((vec![chosen], chosen.name.clone()))
     }
 

@@ -1,9 +1,10 @@
 //! The flame graph: an SVG that reads without its script, and zooms and searches with it.
 
 use super::svg::{self, CHARACTER_WIDTH, FONT, escape};
-use crate::analysis::{CallTree, Key};
-use crate::{Session, View, shorten};
-use rprof_model::Result;
+use crate::analysis::{CallTree, Key, Side};
+use crate::{Dataframe, Session, View, shorten};
+use foldhash::HashMap;
+use rprof_model::{Result, error};
 use std::fmt::Write;
 use std::path::Path;
 
@@ -29,6 +30,8 @@ struct Bar {
     start: i64,
     weight: i64,
     colour: String,
+    /// More for its tooltip.
+    remark: String,
 }
 
 /// Warm for the user's code, and a hue of its own for each other kind. The shade follows the name.
@@ -52,6 +55,7 @@ fn bars(tree: &CallTree<'_>, min_pct: f64) -> Vec<Bar> {
         start,
         weight,
         colour: "#d5dae1".into(),
+        remark: String::new(),
     };
     let mut bars = vec![plain("all".into(), 0, 0, tree.total)];
     // The bars of the current group's keys, which the next group may share.
@@ -92,8 +96,7 @@ fn bars(tree: &CallTree<'_>, min_pct: f64) -> Vec<Bar> {
     bars
 }
 
-fn draw(tree: &CallTree<'_>, title: &str, min_pct: f64) -> String {
-    let bars = bars(tree, min_pct);
+fn draw(tree: &CallTree<'_>, bars: &[Bar], title: &str, legend: &str) -> String {
     let height = HEADER + ROW * bars.iter().map(|bar| bar.depth + 1).max().unwrap_or(1) as f64 + MARGIN;
     let scale = (WIDTH - 2.0 * MARGIN) / tree.total.max(1) as f64;
     let mut text = format!(
@@ -105,7 +108,7 @@ fn draw(tree: &CallTree<'_>, title: &str, min_pct: f64) -> String {
 "##,
         FONT_SIZE * CHARACTER_WIDTH
     );
-    for bar in &bars {
+    for bar in bars {
         let (x, width) = (MARGIN + bar.start as f64 * scale, bar.weight as f64 * scale);
         let y = height - MARGIN - ROW * (bar.depth + 1) as f64;
         let room = ((width - 4.0) / (FONT_SIZE * CHARACTER_WIDTH)) as usize;
@@ -114,23 +117,21 @@ fn draw(tree: &CallTree<'_>, title: &str, min_pct: f64) -> String {
         _ = writeln!(
             text,
             r#"<g data-start="{}" data-weight="{}" data-depth="{}"><title>{}
-{}, {:.2}%{module}</title><rect x="{x:.1}" y="{y}" width="{width:.1}" height="{}" fill="{}"/><text x="{:.1}" y="{}">{shown}</text></g>"#,
+{}, {:.2}%{module}{}</title><rect x="{x:.1}" y="{y}" width="{width:.1}" height="{}" fill="{}"/><text x="{:.1}" y="{}">{shown}</text></g>"#,
             bar.start,
             bar.weight,
             bar.depth,
             escape(&bar.label),
             tree.weights.unit.format(bar.weight as f64),
             tree.share(bar.weight),
+            bar.remark,
             ROW - 1.0,
             bar.colour,
             x + 2.0,
             y + ROW - 5.0,
         );
     }
-    let legend = match tree.total {
-        0 => "No samples.",
-        _ => "Warm: user code. Violet: kernel. Green: JIT code. Blue: mostly waiting.",
-    };
+    let legend = if tree.total == 0 { "No samples." } else { legend };
     _ = write!(
         text,
         r##"</g>
@@ -153,20 +154,75 @@ fn draw(tree: &CallTree<'_>, title: &str, min_pct: f64) -> String {
     text
 }
 
+/// An id for each bar's path from the root. `known` gives the same path the same id in another graph.
+fn paths<'b>(bars: &'b [Bar], known: &mut HashMap<(usize, &'b str, Option<&'b str>), usize>) -> Vec<usize> {
+    let mut above = vec![0];
+    let path = |bar: &'b Bar| {
+        above.truncate(bar.depth + 1);
+        let next = known.len() + 1;
+        let id = *known.entry((above[above.len() - 1], &bar.label, bar.module.as_deref())).or_insert(next);
+        above.push(id);
+        id
+    };
+    bars.iter().map(path).collect()
+}
+
 impl Session {
-    /// Draws a flame graph, as SVG or PNG by the file's extension.
-    pub fn flamegraph(&self, path: &Path, view: &View, options: &FlameGraphOptions) -> Result<()> {
-        svg::format_of(path, &["svg", "png"])?;
+    /// The keys of a flame graph: those asked for, or those that tell its threads and processes apart.
+    fn flame_keys(&self, view: &View, of_thread: &[&'static str]) -> Result<Vec<&'static str>> {
         let tasks = &self.profile()?.tasks;
         let has_processes = tasks.iter().any(|task| task.process != tasks[0].process);
         let default =
-            &["process", "thread", "tid"][usize::from(!has_processes)..if view.is_wall() { 3 } else { 1 }];
-        let keys = [view.keys(default)?, vec!["symbol"]].concat();
-        let tree = self.call_tree(view, &keys)?;
+            [&["process"][..usize::from(has_processes)], if view.is_wall() { of_thread } else { &[] }]
+                .concat();
+        Ok([view.keys(&default)?, vec!["symbol"]].concat())
+    }
+
+    /// Draws a flame graph, as SVG or PNG by the file's extension.
+    pub fn flamegraph(&self, path: &Path, view: &View, options: &FlameGraphOptions) -> Result<()> {
+        svg::format_of(path, &["svg", "png"])?;
+        let tree = self.call_tree(view, &self.flame_keys(view, &["thread", "tid"])?)?;
         let title = options
             .title
             .clone()
             .map_or_else(|| self.summary().map(|what| format!("{}: {what}", tree.weights.event)), Ok)?;
-        svg::save(path, &draw(&tree, &title, options.min_pct))
+        let legend = "Warm: user code. Violet: kernel. Green: JIT code. Blue: mostly waiting.";
+        svg::save(path, &draw(&tree, &bars(&tree, options.min_pct), &title, legend))
+    }
+}
+
+impl Dataframe {
+    /// Draws the new side of a diff, coloured by how each call has changed.
+    pub fn flamegraph(&self, path: &Path, options: &FlameGraphOptions) -> Result<()> {
+        svg::format_of(path, &["svg", "png"])?;
+        let comparison = self.comparison.as_ref().ok_or_else(|| {
+            error!("this dataframe is not a diff")
+                .help("use s:flamegraph(file), or rprof.diff(base, new):flamegraph(file)")
+        })?;
+        let (Side { session: base, factor: base_factor }, Side { session: new, factor }) =
+            (&comparison.base, &comparison.new);
+        let keys = new.flame_keys(&comparison.view, &["thread"])?;
+        let tree = new.call_tree(&comparison.view, &keys)?;
+        let (before, mut after) =
+            (bars(&base.call_tree(&comparison.view, &keys)?, 0.0), bars(&tree, options.min_pct));
+        let mut known = HashMap::default();
+        let weights: HashMap<_, _> = paths(&before, &mut known)
+            .into_iter()
+            .zip(&before)
+            .map(|(path, bar)| (path, bar.weight as f64 * base_factor))
+            .collect();
+        let were: Vec<f64> =
+            paths(&after, &mut known).iter().map(|path| weights.get(path).copied().unwrap_or(0.0)).collect();
+        for (bar, was) in after.iter_mut().zip(were) {
+            let is = bar.weight as f64 * factor;
+            let change = if is == was { 0.0 } else { (is - was) / is.max(was) };
+            bar.colour =
+                format!("hsl({},85%,{:.0}%)", if change > 0.0 { 4 } else { 215 }, 94.0 - 28.0 * change.abs());
+            bar.remark =
+                format!("; base {}, new {}", comparison.unit.format(was), comparison.unit.format(is));
+        }
+        let title = options.title.clone().unwrap_or_else(|| format!("Change in {}", comparison.caption));
+        let legend = "Widths are the new side's. Red: more than in the base. Blue: less. Pale: the same.";
+        svg::save(path, &draw(&tree, &after, &title, legend))
     }
 }

@@ -57,6 +57,10 @@ pub struct Dataframe {
     pub(crate) is_shown_whole: bool,
     /// Whether `symbol` is shown indented by `depth`.
     pub(crate) is_tree: bool,
+    /// The last line, if its rows are shown as a listing of GL calls.
+    pub(crate) listing_footer: Option<Arc<str>>,
+    /// The sessions that it compares.
+    pub(crate) comparison: Option<Arc<crate::analysis::Comparison>>,
     cache: Arc<Cache>,
 }
 
@@ -78,6 +82,8 @@ impl Dataframe {
             is_scan: false,
             is_shown_whole: false,
             is_tree: false,
+            listing_footer: None,
+            comparison: None,
             cache,
         }
     }
@@ -102,7 +108,12 @@ impl Dataframe {
 
     /// The next step of this query.
     fn then(&self, plan: LazyFrame) -> Result<Self> {
-        Ok(Self { units: self.units.clone(), origin: self.origin, ..Self::new(plan)? })
+        Ok(Self {
+            units: self.units.clone(),
+            origin: self.origin,
+            comparison: self.comparison.clone(),
+            ..Self::new(plan)?
+        })
     }
 
     /// A step that keeps or drops whole rows, in their order.
@@ -111,6 +122,7 @@ impl Dataframe {
             is_scan: self.is_scan,
             is_shown_whole: self.is_shown_whole,
             is_tree: self.is_tree,
+            listing_footer: self.listing_footer.clone(),
             ..self.then(plan)?
         })
     }

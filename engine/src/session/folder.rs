@@ -36,25 +36,19 @@ impl Claim {
         Ok((Self { path: path.into(), made, is_kept: false }, journal))
     }
 
-    /// Takes `./rprof_data/<time>-<name>`.
-    pub fn by_default(name: &str) -> Result<(Self, Journal)> {
-        let name: String = name
-            .chars()
-            .take(40)
-            .map(|c| if c.is_alphanumeric() || "._+".contains(c) { c } else { '-' })
-            .collect();
-        let first = Path::new(DEFAULT_PARENT)
-            .join(format!("{}-{name}", jiff::ZonedDateTime::now().strftime("%Y%m%d-%H%M%S")));
-        let (mut path, mut number) = (first.clone(), 1);
-        loop {
-            if let made @ 1.. = make(&path).context(|| format!("cannot create {}", path.display()))? {
-                let (mut claim, journal) = Self::of(&path)?;
-                claim.made = made;
-                return Ok((claim, journal));
+    /// Takes `out`, or by default `./rprof_data/<time>-<name>`.
+    pub fn of_or_default(out: Option<&Path>, name: &str) -> Result<(Self, Journal)> {
+        let Some(out) = out else {
+            for path in default_paths(name, "") {
+                if let made @ 1.. = make(&path).context(|| format!("cannot create {}", path.display()))? {
+                    let (mut claim, journal) = Self::of(&path)?;
+                    claim.made = made;
+                    return Ok((claim, journal));
+                }
             }
-            number += 1;
-            path = format!("{}-{number}", first.display()).into();
-        }
+            return Err(error!("no name is free under {DEFAULT_PARENT}"));
+        };
+        Self::of(out)
     }
 
     pub fn keep(mut self) -> PathBuf {
@@ -73,6 +67,16 @@ impl Drop for Claim {
         // This fails for one that has gained other files.
         self.path.ancestors().take(self.made).for_each(|folder| _ = std::fs::remove_dir(folder));
     }
+}
+
+/// `./rprof_data/<time>-<name><ending>` for a program's path, and then the same with numbers.
+pub fn default_paths(program: &str, ending: &'static str) -> impl Iterator<Item = PathBuf> + use<> {
+    let name = program.rsplit('/').next().unwrap_or_default().chars().take(40);
+    let name: String = name.map(|c| if c.is_alphanumeric() || "._+".contains(c) { c } else { '-' }).collect();
+    let first = format!("{DEFAULT_PARENT}/{}-{name}", jiff::ZonedDateTime::now().strftime("%Y%m%d-%H%M%S"));
+    (1..u32::MAX).map(move |number| {
+        if number == 1 { format!("{first}{ending}") } else { format!("{first}-{number}{ending}") }.into()
+    })
 }
 
 /// Makes a folder and its parents, and tells how many of them are new.

@@ -2,6 +2,7 @@
 
 mod columns;
 mod compact;
+mod files;
 mod folder;
 mod lookups;
 mod manifest;
@@ -13,6 +14,10 @@ mod store;
 
 pub use recording::Recording;
 
+pub(crate) use folder::Claim;
+pub(crate) use recording::{Additions, Ended, info_of_now};
+
+use crate::gl::tables::Tables;
 use crate::query::intervals::TimeSet;
 use crate::query::{Dataframe, Value, named, once, sql};
 use lookups::Leaves;
@@ -45,9 +50,32 @@ struct Names {
 }
 
 impl Session {
-    /// Opens a session's folder. One whose recorder died is recovered from its journal.
+    /// Opens a session's folder, or a file of another tool. A session whose recorder died is recovered from its journal.
     pub fn open(path: &Path) -> Result<Self> {
-        Ok(Self { store: Store::open(path)?.into(), narrowed: None, window: None, names: Arc::default() })
+        if path.is_file() {
+            return Self::of_file(path, rprof_collectors::import::import(path)?);
+        }
+        Store::open(path).map(Self::of)
+    }
+
+    fn of(store: Store) -> Self {
+        Self { store: store.into(), narrowed: None, window: None, names: Arc::default() }
+    }
+
+    /// A session whose tables are in memory.
+    pub(crate) fn held(
+        path: &Path,
+        info: Info,
+        mut tables: Tables,
+        diagnostics: Diagnostics,
+    ) -> Result<Self> {
+        tables.push((&schema::DIAGNOSTICS, columns::of_diagnostics(&diagnostics)?.lazy()));
+        Ok(Self::of(Store::holding(path, info, tables)))
+    }
+
+    /// Whether a table was recorded.
+    pub(crate) fn has(&self, table: &str) -> bool {
+        self.store.has(table)
     }
 
     /// The folder of the newest session under `./rprof_data`.

@@ -100,6 +100,24 @@ impl Session {
         Ok(Self { window: Some(window), ..self.keeping(samples) })
     }
 
+    /// Whether `within` or `outside` has narrowed it.
+    pub(crate) fn is_a_slice(&self) -> bool {
+        self.window.is_some()
+    }
+
+    /// The nanoseconds of the recording that are left.
+    pub(crate) fn covered(&self) -> i64 {
+        let (start, duration) = (self.info().start.unwrap_or(0), self.info().duration);
+        self.window.as_ref().map_or(duration, |window| window.overlap(start..start.saturating_add(duration)))
+    }
+
+    /// With the sum of squares of the samples behind each weight in its place, divided by `scale`.
+    pub(crate) fn squared(&self, scale: f64) -> Result<Self> {
+        let weight = || named("weight").cast(DataType::Float64);
+        let squares = weight() * weight() / named("count").cast(DataType::Float64) / lit(scale) + lit(0.5);
+        Ok(self.keeping(self.stored_samples()?.with_column(squares.cast(DataType::Int64).fill_null(0))))
+    }
+
     /// With the names, lines and inlined frames that more debug info gives.
     pub fn symbolize(&self, search: &Search) -> Result<Self> {
         let profile = self.profile()?;

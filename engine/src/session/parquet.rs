@@ -24,9 +24,10 @@ pub fn path_of(folder: &Path, table: &Table) -> PathBuf {
 /// Columns that mostly rise take a few bits a row as differences. Others repeat a few values.
 fn encoding(table: &Table, column: &rprof_model::schema::Column) -> Encoding {
     match (table.name, column.name, column.kind) {
-        (_, "time" | "address" | "parent", _) | ("stacks", "stack", _) | ("locations", "location", _) => {
-            Encoding::DeltaBinaryPacked
-        }
+        (_, "time" | "address" | "parent" | "call" | "gpu_time", _)
+        | ("gl_calls", "duration" | "frame", _)
+        | ("stacks", "stack", _)
+        | ("locations", "location", _) => Encoding::DeltaBinaryPacked,
         (.., Type::Float | Type::Boolean) => Encoding::Plain,
         _ => Encoding::RleDictionary,
     }

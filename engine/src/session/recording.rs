@@ -3,11 +3,15 @@
 use super::folder::Claim;
 use super::save::{Counts, SessionWriter, count_missing_symbols, remove_tables};
 use super::{Session, columns, manifest};
-use rprof_collectors::cpu::{Options, Recorder};
+use crate::gl::tables::Tables;
+use rprof_collectors::cpu::{Options, Recorded, Recorder};
 use rprof_collectors::symbols::{Backing, Names, Search, name_recording};
 use rprof_model::journal::Journal;
-use rprof_model::{Context, Ending, Info, Location, ModuleKind, OFF_CPU, Profile, Result, Sample, interrupt};
+use rprof_model::{
+    Context, Diagnostics, Ending, Info, Location, ModuleKind, OFF_CPU, Profile, Result, Sample, interrupt,
+};
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
@@ -27,39 +31,84 @@ impl Recording {
         tags: BTreeMap<String, String>,
         search: Search,
     ) -> Result<Self> {
-        search.check()?;
         let name = match (&options.command, options.pids.first()) {
             (_, Some(pid)) => format!("pid{pid}"),
-            (Some(command), _) => command.program().rsplit('/').next().unwrap_or_default().into(),
+            (Some(command), _) => command.program(),
             (None, None) => "system".into(),
         };
-        let (claim, journal) = out.map_or_else(|| Claim::by_default(&name), Claim::of)?;
-        let date = jiff::ZonedDateTime::now().strftime("%Y-%m-%dT%H:%M:%S%:z").to_string();
-        let recorder = Recorder::start(options, Info { date, tags, ..Info::default() }, journal)?;
-        Ok(Self { recorder, folder: claim.keep(), search })
+        let (claim, journal) = Claim::of_or_default(out, &name)?;
+        Self::start_in(claim, journal, options, info_of_now(tags), search)
+    }
+
+    pub(crate) fn start_in(
+        claim: Claim,
+        journal: Journal,
+        options: &Options,
+        info: Info,
+        search: Search,
+    ) -> Result<Self> {
+        search.check()?;
+        Ok(Self { recorder: Recorder::start(options, info, journal)?, folder: claim.keep(), search })
     }
 
     /// Ends the recording, names its code and saves it. A signal only ends it sooner.
     pub fn stop(self) -> Result<Session> {
-        let recorded = self.recorder.stop()?;
+        self.end()?.save(Additions::default())
+    }
+
+    pub(crate) fn end(self) -> Result<Ended> {
+        Ok(Ended { recorded: self.recorder.stop()?, folder: self.folder, search: self.search })
+    }
+}
+
+/// The date, the machine and the user's labels.
+pub fn info_of_now(tags: BTreeMap<String, String>) -> Info {
+    let date = jiff::ZonedDateTime::now().strftime("%Y-%m-%dT%H:%M:%S%:z").to_string();
+    Info { date, tags, ..rprof_collectors::machine() }
+}
+
+/// A recording that is over and not yet saved.
+pub struct Ended {
+    recorded: Recorded,
+    folder: PathBuf,
+    search: Search,
+}
+
+/// What another collector measured during a recording.
+#[derive(Default)]
+pub struct Additions {
+    pub tables: Tables,
+    pub diagnostics: Diagnostics,
+    pub trace: Option<String>,
+    /// The only time that is of interest.
+    pub window: Option<Range<i64>>,
+}
+
+impl Ended {
+    pub fn info(&self) -> Result<Info> {
+        Ok(self.recorded.journal.profile()?.0)
+    }
+
+    pub fn save(self, additions: Additions) -> Result<Session> {
+        let Self { recorded, folder, search } = self;
         let cause = recorded.failure.as_ref().map(|failure| failure.message.as_str());
-        let saved = finish(&recorded.journal, Some(recorded.backings), &self.search, cause, &self.folder);
+        let saved = finish(&recorded.journal, Some(recorded.backings), &search, cause, &folder, additions);
         interrupt::absorb();
         if let Err(error) = saved {
-            remove_tables(&self.folder);
-            let help =
-                format!("the samples are safe in {}, which will open as a session", self.folder.display());
+            remove_tables(&folder);
+            let help = format!("the samples are safe in {}, which will open as a session", folder.display());
             return Err(recorded.failure.unwrap_or(error).help(help));
         }
         recorded.journal.remove()?;
-        Session::open(&self.folder)
+        Session::open(&folder)
     }
 }
 
 /// Makes a session of the journal in `folder`: in place, or else in the folder that is returned.
 pub fn recover(folder: &Path) -> Result<Option<TempDir>> {
     let journal = Journal::open(folder)?;
-    let finish_in = |destination| finish(&journal, None, &Search::default(), None, destination);
+    let finish_in =
+        |destination| finish(&journal, None, &Search::default(), None, destination, Additions::default());
     // Another process may have done it while we waited for the journal.
     if folder.join(manifest::FILE_NAME).exists() {
         return Ok(None);
@@ -81,8 +130,9 @@ fn finish(
     search: &Search,
     failure: Option<&str>,
     folder: &Path,
+    Additions { tables, diagnostics: mut others, trace, window }: Additions,
 ) -> Result<()> {
-    let (info, mut profile) = journal.profile()?;
+    let (mut info, mut profile) = journal.profile()?;
     let backings = backings
         .unwrap_or_else(|| profile.modules.iter().map(|module| Backing::reopen(module, &info)).collect());
     let mut names = name_recording(&mut profile, &backings, &info, search);
@@ -94,6 +144,7 @@ fn finish(
         events: vec![0; profile.events.len()],
     };
     journal.samples(|mut samples| {
+        window.iter().for_each(|window| clip(&mut samples, window, &profile));
         settle_stacks(&mut samples, &mut profile, &mut names);
         counts.stacks.resize(profile.stacks.len(), 0);
         for sample in samples {
@@ -117,12 +168,32 @@ fn finish(
     );
     diagnostics.add("cut-short", (info.ended == Ending::CutShort).into(), message);
 
-    let mut writer = SessionWriter::begin(folder, &profile, &names.symbols, &diagnostics, &counts)?;
+    others.merge(&diagnostics);
+
+    let mut writer = SessionWriter::begin(folder, &profile, &names.symbols, &others, &counts)?;
+    tables.into_iter().try_for_each(|(table, rows)| writer.add_table(table, rows))?;
     journal.samples(|mut samples| {
+        window.iter().for_each(|window| clip(&mut samples, window, &profile));
         settle_stacks(&mut samples, &mut profile, &mut names);
         writer.add_samples(columns::of_samples(&samples, &profile)?)
     })?;
-    writer.finish(info)
+    if let Some(window) = window {
+        (info.start, info.duration) = (Some(window.start), window.end - window.start);
+    }
+    writer.finish(Info { trace, ..info })
+}
+
+/// Keeps the samples in a window, and the part of each wait that is.
+fn clip(samples: &mut Vec<Sample>, window: &Range<i64>, profile: &Profile) {
+    samples.retain_mut(|sample| {
+        if profile.events[sample.event as usize].name != OFF_CPU {
+            return window.contains(&sample.time);
+        }
+        let end = window.end.min(sample.time + sample.weight);
+        sample.time = sample.time.max(window.start);
+        sample.weight = end - sample.time;
+        sample.weight > 0
+    });
 }
 
 /// Makes the changes to stacks that need names: JIT code by its time, and waits by what they wait for.

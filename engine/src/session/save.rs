@@ -8,6 +8,7 @@ use super::{Session, columns};
 use crate::query::run::{self, Checked};
 use polars::prelude::*;
 use rprof_collectors::symbols::is_stand_in;
+use rprof_model::journal::Journal;
 use rprof_model::schema::{self, TABLES, Table};
 use rprof_model::{Context, Diagnostics, Info, Location, ModuleKind, Profile, Result, Symbols};
 use std::collections::BTreeMap;
@@ -55,15 +56,24 @@ impl SessionWriter {
         ];
         let samples = TableWriter::create(folder, &schema::SAMPLES)?;
         let mut writer = Self { folder: folder.into(), kept, samples, seals: BTreeMap::new() };
-        tables.into_iter().try_for_each(|(table, rows)| writer.add_table(table, rows))?;
+        tables.into_iter().try_for_each(|(table, rows)| writer.add_rows(table, rows))?;
         Ok(writer)
     }
 
-    fn add_table(&mut self, table: &'static Table, rows: DataFrame) -> Result<()> {
+    fn add_rows(&mut self, table: &'static Table, rows: DataFrame) -> Result<()> {
         let mut file = TableWriter::create(&self.folder, table)?;
         file.append(rows)?;
+        self.seal(table, file)
+    }
+
+    fn seal(&mut self, table: &Table, file: TableWriter) -> Result<()> {
         self.seals.insert(table.name.into(), file.finish()?);
         Ok(())
+    }
+
+    pub fn add_table(&mut self, table: &'static Table, rows: LazyFrame) -> Result<()> {
+        let file = run::fold(rows, TableWriter::create(&self.folder, table)?, TableWriter::append)?;
+        self.seal(table, file)
     }
 
     /// Adds samples, whose ids are those of the profile that `begin` was given.
@@ -141,6 +151,10 @@ impl Session {
     /// Saves what is left of the session into a new folder, and opens that.
     pub fn save(&self, folder: &Path) -> Result<Self> {
         let (claim, journal) = Claim::of(folder)?;
+        self.save_in(claim, journal)
+    }
+
+    pub(crate) fn save_in(&self, claim: Claim, journal: Journal) -> Result<Self> {
         let (profile, samples) = (self.profile()?, self.stored_samples()?);
         let count = |event: &rprof_model::Event| {
             let counted = run::collect(
@@ -154,10 +168,10 @@ impl Session {
             events: profile.events.iter().map(count).collect::<Result<_>>()?,
         };
         let mut writer =
-            SessionWriter::begin(folder, profile, self.symbols()?, self.diagnostics()?, &counts)?;
+            SessionWriter::begin(&claim.path, profile, self.symbols()?, self.diagnostics()?, &counts)?;
         for table in TABLES.iter().filter(|table| table.name != schema::SAMPLES.name) {
-            if self.store.manifest.tables.contains_key(table.name) && !writer.seals.contains_key(table.name) {
-                writer.add_table(table, run::collect(self.plan(table)?)?)?;
+            if self.has(table.name) && !writer.seals.contains_key(table.name) {
+                writer.add_table(table, self.plan(table)?)?;
             }
         }
         run::fold(samples, writer, SessionWriter::add_samples)?.finish(self.info().clone())?;

@@ -3,11 +3,12 @@
 use super::columns::{Reader, schema_of};
 use super::manifest::{self, Manifest, Seal};
 use super::{folder, parquet, recording};
+use crate::gl::tables::Tables;
 use crate::query::once;
 use crate::query::run::{self, Checked};
 use polars::prelude::*;
 use rprof_model::schema::{self, TABLES, Table};
-use rprof_model::{Context, Diagnostics, Error, Event, Profile, Result, Symbols, error};
+use rprof_model::{Context, Diagnostics, Error, Event, Info, Profile, Result, Symbols, error};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -21,6 +22,8 @@ pub struct Store {
     files: PathBuf,
     /// Holds the files of a recovery that could not be saved in place.
     _temporary: Option<TempDir>,
+    /// The tables that are in memory, and in no file.
+    held: Tables,
     checked: [OnceLock<()>; TABLES.len()],
     diagnostics: OnceLock<Diagnostics>,
     events: OnceLock<Vec<(Event, i64)>>,
@@ -28,11 +31,29 @@ pub struct Store {
 }
 
 impl Store {
+    pub fn holding(path: &Path, info: Info, held: Tables) -> Self {
+        Self {
+            path: path.into(),
+            manifest: Manifest::new(info, Default::default()),
+            files: path.into(),
+            _temporary: None,
+            held,
+            checked: Default::default(),
+            diagnostics: OnceLock::new(),
+            events: OnceLock::new(),
+            contents: OnceLock::new(),
+        }
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.manifest.tables.contains_key(name) || self.held.iter().any(|(table, _)| table.name == name)
+    }
+
     pub fn open(path: &Path) -> Result<Self> {
         let job = || format!("cannot open {}", path.display());
         let not_a_session = |cause: &str| error!("{} is not a session: {cause}", path.display());
         if !path.metadata().context(job)?.is_dir() {
-            return Err(not_a_session("it is a file, and a session is a folder"));
+            return Err(not_a_session("it is neither a folder nor a plain file"));
         }
         path.read_dir().context(job)?;
         if !folder::is_session(path) {
@@ -44,14 +65,10 @@ impl Store {
             if path.join(manifest::FILE_NAME).exists() { None } else { recording::recover(path)? };
         let files = temporary.as_ref().map_or(path, TempDir::path);
         let store = Self {
-            path: path.into(),
             manifest: Manifest::read(files)?,
             files: files.canonicalize().context(job)?,
             _temporary: temporary,
-            checked: Default::default(),
-            diagnostics: OnceLock::new(),
-            events: OnceLock::new(),
-            contents: OnceLock::new(),
+            ..Self::holding(path, Info::default(), Vec::new())
         };
         for table in TABLES {
             let Some(seal) = store.manifest.tables.get(table.name) else { continue };
@@ -86,6 +103,9 @@ impl Store {
 
     /// The stored columns of a table.
     pub fn scan(&self, table: &Table) -> Result<LazyFrame> {
+        if let Some((_, rows)) = self.held.iter().find(|(held, _)| held.name == table.name) {
+            return Ok(rows.clone());
+        }
         let (path, schema) = (parquet::path_of(&self.files, table), schema_of(table));
         let Some(seal) = self.manifest.tables.get(table.name) else {
             return Ok(DataFrame::empty_with_schema(&schema).lazy());

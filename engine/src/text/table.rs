@@ -9,7 +9,7 @@ use unicode_width::UnicodeWidthStr;
 const GAP: &str = "  ";
 const NULL: &str = "null";
 /// Columns of sentences, which are wrapped and never shortened.
-const PROSE: [&str; 3] = ["message", "detail", "fix"];
+const PROSE: [&str; 4] = ["message", "detail", "fix", "remedy"];
 /// Columns that say most at their start.
 const CODE: [&str; 2] = ["source", "instruction"];
 /// The columns that are left out first when the terminal is narrow.
@@ -168,6 +168,9 @@ impl Dataframe {
 
     /// The table as aligned text with units, and a last line on whatever did not fit.
     pub fn render(&self, layout: Layout) -> Result<String> {
+        if let Some(footer) = &self.listing_footer {
+            return Ok([self.listing()?, vec![layout.style(2, footer)]].concat().join("\n"));
+        }
         let limit = if self.is_shown_whole { usize::MAX } else { layout.rows };
         let mut columns = self.text_columns(limit)?;
         let shown = columns.first().map_or(0, |column| column.cells.len());
@@ -202,6 +205,7 @@ impl Dataframe {
             }
             _ => {}
         }
+        notes.extend(self.comparison.as_ref().map(|comparison| printable(&comparison.caption).into()));
         notes.extend((!dropped.is_empty()).then(|| format!("not shown: {}", dropped.join(", "))));
         lines.extend(
             notes
@@ -210,6 +214,17 @@ impl Dataframe {
                 .map(|note| layout.style(2, &note)),
         );
         Ok(lines.join("\n"))
+    }
+
+    /// Its first rows, and how many more there are.
+    pub(crate) fn render_first(&self, limit: usize, layout: Layout) -> Result<String> {
+        let all = self.count()?;
+        let text = self.head(limit.min(all) as u32)?.render(layout)?;
+        Ok(if all > limit {
+            format!("{text}\n… and {} more", with_separators((all - limit) as i64))
+        } else {
+            text
+        })
     }
 
     pub(crate) fn markdown(&self) -> Result<String> {

@@ -275,6 +275,20 @@ const READING: &[Function] = &[
         },
     },
     Function {
+        name: "flamegraph",
+        parameters: &[field("file", "string", "An `.svg` or a `.png`."), crate::declare::OPTIONS],
+        options: &[super::session_output::FLAME_GRAPH],
+        returns: "string",
+        doc: "For the result of `rprof.diff`: draws all of the new side, red where it has grown and blue where it has shrunk.",
+        example: "rprof.diff(s:ignore(\"half\"), s):flamegraph(\"change.svg\")",
+        call: |call| {
+            let (table, file, options) =
+                (call.this::<Dataframe>()?, call.next::<PathBuf>()?, call.options()?);
+            table.flamegraph(&file, &super::session_output::flame_graph(&options)?)?;
+            call.give(file)
+        },
+    },
+    Function {
         name: "print",
         parameters: &[FORMAT],
         options: &[],

@@ -1,8 +1,9 @@
 //! The functions of `rprof` that neither record nor run programs.
 
 use super::Object;
+use super::session::{BY, EVENT, INLINE, view};
 use crate::call::{Call, read};
-use crate::declare::{Function, field};
+use crate::declare::{Function, OPTIONS, field};
 use crate::errors::FromLuaError;
 use crate::terminal;
 use mlua::{MultiValue, Table, Value};
@@ -18,17 +19,48 @@ pub const FUNCTIONS: &[Function] = &[
         parameters: &[field(
             "path?",
             "string",
-            "A session's folder. By default the newest under `./rprof_data`.",
+            "A session's folder, an apitrace trace, saved glretrace output or a listing of calls. By default the newest session under `./rprof_data`.",
         )],
         options: &[],
         returns: "Session",
-        doc: "Opens a saved session. One whose recorder was killed is recovered from its journal.",
+        doc: "Opens a saved session, or a file whose format is told from its content. A session whose recorder was killed is recovered from its journal.",
         example: "rprof.open(s.path):top()",
         call: |call| {
             let path =
                 call.next::<Option<PathBuf>>()?.or_else(Session::newest).ok_or_else(Session::none_found)?;
             let _busy = crate::progress::Busy::with("opening the session");
-            call.give(Object(Session::open(&path)?))
+            let session = Session::open(&path)?;
+            if path.is_file() {
+                super::recording::announce(&session, true)?;
+            }
+            call.give(Object(session))
+        },
+    },
+    Function {
+        name: "diff",
+        parameters: &[field("base", "Session", ""), field("new", "Session", ""), OPTIONS],
+        options: &[
+            EVENT,
+            BY,
+            INLINE,
+            &[field(
+                "basis",
+                "\"total\"|\"share\"|\"second\"|\"frame\"",
+                "What weights are divided by. By default `frame` where both sides have frames, `second` for other slices of time, and else `total`.",
+            )],
+        ],
+        returns: "Dataframe",
+        doc: "Lists each function's self weight on two sides, greatest change first: `base, new, delta`, and `low, high`, the 95 % \
+              interval that sampling error gives `delta`. The basis is printed under it. Per frame, frame 0 is left out.",
+        example: "rprof.diff(s:ignore(\"half\"), s, {basis = \"share\"})",
+        call: |call| {
+            let (base, new, options) = (call.next::<Session>()?, call.next::<Session>()?, call.options()?);
+            let _busy = crate::progress::Busy::with("comparing");
+            call.give(Object(base.diff(
+                &new,
+                &view(&options)?,
+                options.get::<String>("basis")?.as_deref(),
+            )?))
         },
     },
     Function {

@@ -2,6 +2,7 @@
 
 mod dataframe;
 mod general;
+mod gl;
 mod process;
 mod recording;
 mod script_options;
@@ -25,7 +26,13 @@ static RPROF: Class = Class {
     receiver: "rprof.",
     doc: "Makes and opens sessions, runs programs, and helps scripts.",
     fields: &[crate::declare::field("version", "string", "The version of rprof-shell.")],
-    functions: &[recording::FUNCTIONS, process::FUNCTIONS, general::FUNCTIONS, script_options::FUNCTIONS],
+    functions: &[
+        recording::FUNCTIONS,
+        gl::FUNCTIONS,
+        process::FUNCTIONS,
+        general::FUNCTIONS,
+        script_options::FUNCTIONS,
+    ],
 };
 
 /// The module, and then each kind of object.

@@ -50,7 +50,7 @@ pub fn command(options: &Options, in_background: bool) -> Result<Option<Command>
     Ok(Some(command).filter(|command| !command.words.is_empty()))
 }
 
-fn required_command(options: &Options, in_background: bool) -> Result<Command> {
+pub fn required_command(options: &Options, in_background: bool) -> Result<Command> {
     command(options, in_background)?
         .ok_or_else(|| error!("no command was given").help("as in {\"make\", \"-j2\"}"))
 }
@@ -107,16 +107,18 @@ pub const FUNCTIONS: &[Function] = &[
         returns: "string",
         doc: "Gives the X display to run programs on. Where `DISPLAY` is not set, it starts an Xvfb that lasts until the shell exits.",
         example: "rprof.spawn{\"glxgears\", env = {DISPLAY = rprof.display()}}:kill()",
-        call: |call| {
-            let start = |children: &mut super::Children| {
-                let display = children.display.take().map_or_else(VirtualDisplay::start, Ok)?;
-                Ok(children.display.insert(display).name.clone())
-            };
-            let given = std::env::var("DISPLAY").ok().filter(|name| !name.is_empty());
-            call.give(given.map_or_else(|| with_children(call.lua, start), Result::Ok)?)
-        },
+        call: |call| call.give(display(call.lua)?),
     },
 ];
+
+pub fn display(lua: &Lua) -> Result<String> {
+    let start = |children: &mut super::Children| {
+        let display = children.display.take().map_or_else(VirtualDisplay::start, Ok)?;
+        Ok(children.display.insert(display).name.clone())
+    };
+    let given = std::env::var("DISPLAY").ok().filter(|name| !name.is_empty());
+    given.map_or_else(|| with_children(lua, start), Ok)
+}
 
 fn stat(call: &mut Call<'_>) -> Result<MultiValue> {
     let options = call.options()?;

@@ -13,6 +13,7 @@ use rprof_collectors::symbols::Search;
 use rprof_engine::{Recording, Session};
 use rprof_model::{Result, error, with_separators};
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -38,6 +39,10 @@ const SAMPLING: &[Field] = &[
     ),
     field("depth", "integer", "Keeps only so many innermost frames. By default all."),
     field("stack", "integer", "Bytes of stack to unwind, up to 65528. By default 32768."),
+];
+
+/// The options of every function that saves a new session.
+pub const SAVING: &[Field] = &[
     field("out", "string", "A new or empty folder for the session. By default `./rprof_data/<time>-<name>`."),
     field("tags", "table<string, string|number>", "Labels to keep in `s.info.tags`."),
     field("quiet", "boolean", "Shows no progress and no summary. Warnings are still printed."),
@@ -68,7 +73,7 @@ pub const FUNCTIONS: &[Function] = &[
     Function {
         name: "record",
         parameters: &[field("options", "table", "")],
-        options: &[COMMAND, SAMPLING, SEARCH],
+        options: &[COMMAND, SAMPLING, SAVING, SEARCH],
         returns: "Session",
         doc: "Samples a command, running processes or the whole system, and saves the session. It ends when the program \
               does, when the time is up, or at Ctrl-C, which keeps what was sampled.",
@@ -81,7 +86,7 @@ pub const FUNCTIONS: &[Function] = &[
     Function {
         name: "start",
         parameters: &[field("options", "table", "")],
-        options: &[COMMAND, SAMPLING, SEARCH],
+        options: &[COMMAND, SAMPLING, SAVING, SEARCH],
         returns: "Recording",
         doc: "Starts recording and returns at once. A recording that is never stopped is saved when the shell exits.",
         example: "local recording = rprof.start{\"./app\", 30}\nrprof.sleep(0.2)\nrecording:stop():top()",
@@ -108,7 +113,7 @@ pub const FUNCTIONS: &[Function] = &[
     },
 ];
 
-fn rate(options: &Options) -> Result<Option<Rate>> {
+pub fn rate(options: &Options) -> Result<Option<Rate>> {
     let is_highest =
         options.get::<Value>("freq")?.is_some_and(|freq| freq.as_string().is_some_and(|word| *word == "max"));
     let frequency = if is_highest { Some(Rate::Highest) } else { options.get("freq")?.map(Rate::Frequency) };
@@ -116,6 +121,20 @@ fn rate(options: &Options) -> Result<Option<Rate>> {
         (Some(_), Some(_)) => Err(error!("a frequency and a period cannot both be given")),
         (frequency, period) => Ok(frequency.or(period)),
     }
+}
+
+pub fn tags(options: &Options) -> Result<BTreeMap<String, String>> {
+    let tags = options.map::<String, OsString>("tags")?.into_iter();
+    Ok(tags.map(|(name, value)| (name, value.to_string_lossy().into())).collect())
+}
+
+/// Prints a new session's warnings, and unless told to be quiet where it is.
+pub fn announce(session: &Session, is_quiet: bool) -> Result<()> {
+    session.warnings()?.iter().for_each(|warning| terminal::warn(warning));
+    if !is_quiet {
+        terminal::tell("", 0, &format!("saved {}: {}", session.path().display(), session.summary()?));
+    }
+    Ok(())
 }
 
 fn start(call: &mut Call<'_>, in_background: bool) -> Result<Handle> {
@@ -137,12 +156,8 @@ fn start(call: &mut Call<'_>, in_background: bool) -> Result<Handle> {
         delay: options.or_default("delay")?,
         duration: options.get("duration")?,
     };
-    let tags = options
-        .map::<String, OsString>("tags")?
-        .into_iter()
-        .map(|(name, value)| (name, value.to_string_lossy().into()));
     let (out, is_quiet) = (options.get::<PathBuf>("out")?, options.or_default("quiet")?);
-    let recording = Recording::start(&wanted, out.as_deref(), tags.collect(), search(&options)?)?;
+    let recording = Recording::start(&wanted, out.as_deref(), tags(&options)?, search(&options)?)?;
     Ok(Handle(Rc::new(Shared {
         pid: recording.recorder.pid(),
         started: Instant::now(),
@@ -209,10 +224,7 @@ impl Handle {
         if let Some(recording) = self.0.running.take() {
             let _busy = (!self.0.is_quiet).then(|| Busy::with("naming functions and saving"));
             let session = self.0.saved.borrow_mut().insert(recording.stop()).clone()?;
-            session.warnings()?.iter().for_each(|warning| terminal::warn(warning));
-            if !self.0.is_quiet {
-                terminal::tell("", 0, &format!("saved {}: {}", session.path().display(), session.summary()?));
-            }
+            announce(&session, self.0.is_quiet)?;
         }
         self.0.saved.borrow().clone().unwrap_or_else(|| Err(error!("the recording failed")))
     }

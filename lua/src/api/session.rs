@@ -17,7 +17,7 @@ pub const EVENT: &[Field] = &[field(
 )];
 pub const INLINE: &[Field] =
     &[field("inline", "boolean", "Counts inlined functions as functions of their own.")];
-const BY: &[Field] = &[field(
+pub const BY: &[Field] = &[field(
     "by",
     "string|string[]",
     "What a row is: any of `symbol` (the default), `module`, `file`, `line`, `process`, `pid`, `thread`, `tid`, `cpu`, `state`.",
@@ -40,12 +40,12 @@ pub static CLASS: Class = Class {
             "info",
             "table<string, any>",
             "What was recorded. It has `command`, `pid`, `system`, `date`, `host`, `kernel`, `arch`, `cpus`, `clock`, `sampler`, \
-             `freq`, `unwind`, `tags`, `start`, `duration` (ns), `idle_pct`, `ended`, and for a command that ended by itself \
+             `freq`, `unwind`, `tags`, `start`, `duration` (ns), `idle_pct`, `ended`, `trace`, for another tool's file `format`, and for a command that ended by itself \
              `exit_status` (128+N for signal N) and `signal`.",
         ),
-        field("path", "string", "Its folder."),
+        field("path", "string", "Its folder, or the file that it was read from."),
     ],
-    functions: &[TABLES, NARROWING, session_output::FUNCTIONS],
+    functions: &[TABLES, super::gl::METHODS, NARROWING, session_output::FUNCTIONS],
 };
 
 const TABLES: &[Function] = &[

@@ -3,12 +3,21 @@
 use super::recording::{SEARCH, search};
 use super::session::{EVENT, INLINE, narrow, view};
 use crate::call::{Call, Options};
-use crate::declare::{Function, OPTIONS, field};
+use crate::declare::{Field, Function, OPTIONS, field};
 use crate::terminal;
 use mlua::MultiValue;
 use rprof_engine::{CallGraphOptions, FlameGraphOptions, Layout, Session, write_bytes};
 use rprof_model::Result;
 use std::path::{Path, PathBuf};
+
+pub const FLAME_GRAPH: &[Field] = &[
+    field("title", "string", "Its heading."),
+    field("min_pct", "number", "Leaves out narrower frames. By default 0.01."),
+];
+
+pub fn flame_graph(options: &Options) -> Result<FlameGraphOptions> {
+    Ok(FlameGraphOptions { title: options.get("title")?, min_pct: options.get("min_pct")?.unwrap_or(0.01) })
+}
 
 pub const FUNCTIONS: &[Function] = &[
     Function {
@@ -43,26 +52,19 @@ pub const FUNCTIONS: &[Function] = &[
         options: &[
             EVENT,
             INLINE,
-            &[
-                field(
-                    "by",
-                    "string|string[]",
-                    "Columns of `samples` to put at the root. By default `process`, if there are several.",
-                ),
-                field("title", "string", "Its heading."),
-                field("min_pct", "number", "Leaves out narrower frames. By default 0.01."),
-            ],
+            &[field(
+                "by",
+                "string|string[]",
+                "Columns of `samples` to put at the root. By default `process`, if there are several.",
+            )],
+            FLAME_GRAPH,
         ],
         returns: "string",
         doc: "Draws a flame graph, and gives the file's name.",
         example: "s:flamegraph(\"flame.svg\", {by = \"thread\"})",
         call: |call| {
             write_file(call, |session, file, options| {
-                let how = FlameGraphOptions {
-                    title: options.get("title")?,
-                    min_pct: options.get("min_pct")?.unwrap_or(0.01),
-                };
-                session.flamegraph(file, &view(options)?, &how)
+                session.flamegraph(file, &view(options)?, &flame_graph(options)?)
             })
         },
     },

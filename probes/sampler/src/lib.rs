@@ -10,6 +10,7 @@ mod maps;
 mod thread;
 
 use rprof_probe_shared::sampler::{Kind, Mailbox, Message, VARIABLE};
+use rprof_probe_shared::{clock, map_named};
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 /// A real-time signal that no common runtime uses.
@@ -31,44 +32,16 @@ fn mailbox() -> Option<&'static Mailbox> {
 extern "C" fn start() {
     static ONCE: std::sync::Once = std::sync::Once::new();
     ONCE.call_once(|| {
-        let Some(mapped) = map_mailbox() else { return };
+        let Some((mapped, _)) = map_named(VARIABLE).filter(|&(_, size)| size == size_of::<Mailbox>()) else {
+            return;
+        };
         hooks::real::find_all();
         handler::install();
-        MAILBOX.store(mapped, Relaxed);
+        MAILBOX.store(mapped.cast(), Relaxed);
         send(&message(Kind::Exec));
         maps::send();
         thread::start_in_main();
     });
-}
-
-fn map_mailbox() -> Option<*mut Mailbox> {
-    // SAFETY: each pointer passed is to a live string, and each result is checked before use.
-    unsafe {
-        let path = libc::getenv(VARIABLE.as_ptr());
-        let fd = if path.is_null() { -1 } else { libc::open(path, libc::O_RDWR | libc::O_CLOEXEC) };
-        if fd < 0 {
-            return None;
-        }
-        let (size, access) = (size_of::<Mailbox>(), libc::PROT_READ | libc::PROT_WRITE);
-        let is_ours = libc::lseek(fd, 0, libc::SEEK_END) == size as libc::off_t;
-        let memory = if is_ours {
-            libc::mmap(std::ptr::null_mut(), size, access, libc::MAP_SHARED, fd, 0)
-        } else {
-            libc::MAP_FAILED
-        };
-        libc::close(fd);
-        (memory != libc::MAP_FAILED).then(|| {
-            libc::madvise(memory, size, libc::MADV_DONTDUMP);
-            memory.cast()
-        })
-    }
-}
-
-fn clock(id: libc::clockid_t) -> i64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: `time` is live.
-    unsafe { libc::clock_gettime(id, &mut time) };
-    time.tv_sec * 1_000_000_000 + time.tv_nsec
 }
 
 /// A message from this thread, now.

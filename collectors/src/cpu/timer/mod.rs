@@ -7,16 +7,14 @@ use super::perf::access::Access;
 use super::record::{Batch, Capture, Cause, Record, ThreadId};
 use super::source::Source;
 use super::unwind::Registers;
-use crate::probes;
+use crate::probes::{self, SharedMemory};
 use crate::process::Command;
 use crate::procfs::{self, Region};
 use foldhash::HashMap;
-use memmap2::MmapRaw;
-use rprof_model::{Context, Event, Result};
+use rprof_model::{Event, Result};
 use rprof_probe_shared::sampler::{self, Kind, Mailbox, Message};
 use scheduler::Watch;
-use std::fs::File;
-use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::fd::BorrowedFd;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
@@ -31,8 +29,7 @@ struct Thread {
 }
 
 pub struct TimerSource {
-    file: File,
-    memory: MmapRaw,
+    memory: SharedMemory,
     threads: HashMap<i32, Thread>,
     /// The regions that the converter has been told of, by process.
     regions: HashMap<i32, Vec<Region>>,
@@ -45,16 +42,8 @@ pub struct TimerSource {
 
 impl TimerSource {
     pub fn new(sampling: &Sampling) -> Result<Self> {
-        let create = || {
-            let file =
-                File::from(rustix::fs::memfd_create("rprof-samples", rustix::fs::MemfdFlags::CLOEXEC)?);
-            file.set_len(size_of::<Mailbox>() as u64)?;
-            MmapRaw::map_raw(&file).map(|memory| (file, memory))
-        };
-        let (file, memory) = create().context(|| "cannot make the sampler's shared memory")?;
         let source = Self {
-            file,
-            memory,
+            memory: SharedMemory::new(size_of::<Mailbox>())?,
             threads: HashMap::default(),
             regions: HashMap::default(),
             wall: sampling.wall,
@@ -78,15 +67,12 @@ impl TimerSource {
 
     fn mailbox(&self) -> &Mailbox {
         // SAFETY: the mapping has the size of a mailbox, for which zeroes are a valid start.
-        unsafe { &*self.memory.as_ptr().cast() }
+        unsafe { &*self.memory.start().cast() }
     }
 
     /// The command, set up to load the probe.
     pub fn instrument(&self, command: &Command) -> Result<Command> {
-        let mut command = probes::SAMPLER.preload_into(command)?;
-        let mailbox = format!("/proc/{}/fd/{}", std::process::id(), self.file.as_raw_fd());
-        command.environment.push((sampler::VARIABLE.to_string_lossy().as_ref().into(), Some(mailbox.into())));
-        Ok(command)
+        probes::SAMPLER.preload_into(command, sampler::VARIABLE, &self.memory)
     }
 
     fn take(&mut self, message: &Message, data: std::ops::Range<usize>, batch: &mut Batch) {
