@@ -11,7 +11,6 @@ from common import RPROF, Word, compare, run
 CAPTURE = "rprof.trace{'glxgears', '-geometry', '32x32', frames = 43500, out = 'big.trace'}"
 DUMP = "apitrace dump big.trace > /dev/null"
 PROFILE = "glretrace --benchmark --pcpu --min-cpu-time=0 big.trace > /dev/null"
-RUNS = 5
 
 
 @contextmanager
@@ -25,9 +24,9 @@ def display() -> Iterator[str]:
             server.terminate()
 
 
-def race(job: str, commands: dict[str, list[Word]], folder: Path, env: dict[str, str]) -> None:
+def race(job: str, runs: int, commands: dict[str, list[Word]], folder: Path, env: dict[str, str]) -> None:
     times: dict[str, list[float]] = {tool: [] for tool in commands}
-    for _ in range(RUNS):
+    for _ in range(runs):
         for tool, words in commands.items():
             times[tool].append(run(*words, cwd=folder, env=env).wall * 1e3)
     compare(job, "ms", times)
@@ -41,11 +40,11 @@ def main(folder: Path) -> None:
             "rprof-shell": [RPROF, "-e", "rprof.open('big.trace').gl_calls:tail(1)"],
             "apitrace dump": ["sh", "-c", DUMP],
         }
-        race(f"Reading a trace of {calls:,} calls", reading, folder, env)
+        race(f"Reading a trace of {calls:,} calls", 9, reading, folder, env)
         replaying: dict[str, list[Word]] = {
             "rprof-shell, sampled": [RPROF, "replay", "--no-gpu", "big.trace"],
             "rprof-shell --no-samples": [RPROF, "replay", "--no-gpu", "--no-samples", "big.trace"],
             "glretrace --pcpu": ["sh", "-c", PROFILE],
             "that, and apitrace dump": ["sh", "-c", f"{PROFILE} && {DUMP}"],
         }
-        race("Replaying it, the CPU pass", replaying, folder, env)
+        race("Replaying it, the CPU pass", 3, replaying, folder, env)

@@ -31,9 +31,10 @@ print(("\n%d of %d frames took over %g times the median."):format(#slow, #steady
 for frame in slow:head(args.top):rows() do
   local calls = s:frame(frame.frame)
   local worst = calls:filter("duration is not null"):sort("-duration")
+  if #worst == 0 then break end
   local dear = calls:filter("duration >= ?", math.max(worst[1].duration // 10, (worst[5] or worst[#worst]).duration))
-  section(("Frame %d took %.1f times the median. Its slowest calls:"):format(frame.frame, frame.duration / frame.typical),
-    dear)
+  local ratio = frame.duration / frame.typical
+  section(("Frame %d took %.1f times the median. Its slowest calls:"):format(frame.frame, ratio), dear)
   if is_sampled then
     local inside = s:within(worst:head(1))
     local ran = inside:top{by = {"thread", "symbol"}}:filter("self > 0"):select("thread, symbol, module, self")

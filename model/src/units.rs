@@ -71,6 +71,19 @@ fn scaled(mut value: f64, step: f64, names: &[&str]) -> String {
     format!("{value:.decimals$} {}", names[unit])
 }
 
+/// The digits and the exponent of an `f32` of ordinary size, which times a small power of ten is still
+/// exact in an `f64`. A trace has millions, and `format!` takes ten times as long.
+fn rounded_exactly(value: f64, digits: usize) -> Option<(u64, i32)> {
+    const POWERS: [f64; 12] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11];
+    let (least, limit) = (*POWERS.get(digits - 1)?, *POWERS.get(digits)?);
+    let shift = POWERS
+        .iter()
+        .position(|power| value * power >= least)
+        .filter(|_| f64::from(value as f32) == value)?;
+    let mantissa = (value * POWERS[shift]).round_ties_even();
+    (mantissa < limit).then_some((mantissa as u64, digits as i32 - 1 - shift as i32))
+}
+
 /// Writes a number to so many significant digits, as C's `%g` does.
 pub fn write_significant(text: &mut String, value: f64, digits: usize) {
     if !value.is_finite() {
@@ -79,10 +92,18 @@ pub fn write_significant(text: &mut String, value: f64, digits: usize) {
             if value.is_nan() { "nan" } else { "inf" },
         ]);
     }
-    let scientific = format!("{:.*e}", digits - 1, value.abs());
-    let (mantissa, exponent) = scientific.split_once('e').unwrap_or_default();
-    let (exponent, first, rest): (i32, _, _) =
-        (exponent.parse().unwrap_or(0), &mantissa[..1], mantissa.get(2..).unwrap_or_default());
+    let (mut buffer, scientific) = (itoa::Buffer::new(), std::cell::OnceCell::new());
+    let (exponent, first, rest): (i32, _, _) = match rounded_exactly(value.abs(), digits) {
+        Some((mantissa, exponent)) => {
+            let (first, rest) = buffer.format(mantissa).split_at(1);
+            (exponent, first, rest)
+        }
+        None => {
+            let scientific = scientific.get_or_init(|| format!("{:.*e}", digits - 1, value.abs()));
+            let (mantissa, exponent) = scientific.split_once('e').unwrap_or_default();
+            (exponent.parse().unwrap_or(0), &mantissa[..1], mantissa.get(2..).unwrap_or_default())
+        }
+    };
     *text += if value.is_sign_negative() { "-" } else { "" };
     let is_plain = (-4..digits as i32).contains(&exponent);
     match exponent {
@@ -112,6 +133,18 @@ pub fn with_separators(value: i64) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn quick_rounding_agrees_with_the_standard_library() {
+        let mut random = fastrand::Rng::with_seed(3);
+        for _ in 0..20_000 {
+            let value = f64::from(random.u32(1..1 << 24) as f32 / (1u64 << random.u32(1..36)) as f32);
+            if let Some((mantissa, exponent)) = rounded_exactly(value, 7) {
+                assert_eq!(format!("{mantissa}e{exponent}"), format!("{value:.6e}").replace('.', ""));
+            }
+        }
+        assert_eq!(rounded_exactly(0.5, 7), Some((5_000_000, -1)));
+    }
 
     #[test]
     fn durations_keep_three_digits_and_round_into_the_next_unit() {

@@ -28,10 +28,13 @@ pub struct Comparison {
     pub caption: String,
 }
 
+/// The values of the sample keys, and the function.
+type Row<'s> = (Vec<String>, Key<'s>);
+
 /// A session's weights, and for each the variance that sampling gives it.
 struct Measured<'s> {
     tree: CallTree<'s>,
-    own: Vec<((Vec<String>, Key<'s>), (f64, f64))>,
+    own: Vec<(Row<'s>, (f64, f64))>,
     /// The weight of an average sample.
     quantum: f64,
 }

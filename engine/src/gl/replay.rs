@@ -33,7 +33,7 @@ pub struct ReplaySettings {
 
 enum Folder {
     Sampled(Ended),
-    Plain(Claim, Journal, Info),
+    Plain(Claim, Journal),
 }
 
 fn first_run(
@@ -52,7 +52,7 @@ fn first_run(
             ended: if exit_status.is_some() { Ending::Exit } else { Ending::Stop },
             ..info
         };
-        return Ok((Folder::Plain(claim, journal, info.clone()), info));
+        return Ok((Folder::Plain(claim, journal), info));
     };
     let options = Options { command: Some(pass.command.clone()), sampling, ..Options::default() };
     let recording = Recording::start_in(claim, journal, &options, info, settings.search.clone())?;
@@ -138,7 +138,8 @@ impl Session {
                 let start = frames.start.get(frame)?;
                 Some(start..start + frames.duration.get(frame)?)
             });
-        let span = timed.next().map(|first| first.start..timed.last().map_or(first.end, |last| last.end));
+        let span =
+            timed.next().map(|first| first.start..timed.next_back().map_or(first.end, |last| last.end));
         (log.call_times, log.frame_times) = (calls, frames);
         let additions = Additions {
             tables: tables::of(&log, wanted, info.pid)?,
@@ -148,7 +149,7 @@ impl Session {
         };
         match folder {
             Folder::Sampled(ended) => ended.save(additions),
-            Folder::Plain(claim, journal, info) => {
+            Folder::Plain(claim, journal) => {
                 let (start, duration) =
                     (span.as_ref().map(|span| span.start), span.map_or(0, |span| span.end - span.start));
                 let info = Info { start, duration, trace: additions.trace, ..info };

@@ -3,7 +3,7 @@
 use crate::query::run::Checked;
 use crate::query::{columns, named};
 use polars::prelude::*;
-use rprof_model::gl::{Figures, GlLog, Times};
+use rprof_model::gl::{Figures, GlCall, GlLog, Invocation, Times};
 use rprof_model::schema::{self, Table};
 use rprof_model::{Result, error};
 use std::ops::Range;
@@ -35,38 +35,66 @@ fn times(times: &Times, rows: &Range<usize>) -> Vec<Column> {
     all.map(|(name, values)| figures(name, values, rows)).into()
 }
 
-/// What a call says is looked up when a query asks for it, so that a row is only two numbers.
-fn calls(log: &GlLog, frames: &Range<usize>, rows: &Range<usize>) -> Result<LazyFrame> {
-    let said = columns!(log.invocations, |call|
-        "name" => &*call.name,
-        "args" => call.args.as_deref(),
-        "result" => call.result.as_deref(),
-        "program" => call.program.map(i64::from),
-        "bytes" => call.data.map(|(bytes, _)| bytes as i64),
-        "digest" => call.data.and_then(|(_, digest)| digest).map(i64::from),
-        "gl_thread" => call.thread.map(i64::from),
-        "note" => call.note)?;
-    let in_frames = frames.clone().flat_map(|frame| log.calls_of(frame).map(move |_| Some(frame as i64)));
-    let frame: Int64Chunked =
-        in_frames.chain(std::iter::repeat(None)).take(rows.len()).collect_ca("frame".into());
-    let mut all = columns!(log.calls[rows.clone()], |call| "call" => i64::from(call.number), "said" => call.invocation)?.into_columns();
+/// A row for each invocation.
+fn said(all: &[Invocation]) -> Result<DataFrame> {
+    // Most are null throughout, and then take no room.
+    let unless_null = |name: &str, kind, is_null: bool, make: &dyn Fn() -> Column| match is_null {
+        true => Column::new_scalar(name.into(), Scalar::null(kind), all.len()),
+        false => make().with_name(name.into()),
+    };
+    let text = |name, of: fn(&Invocation) -> Option<&str>| {
+        unless_null(name, DataType::String, all.iter().all(|call| of(call).is_none()), &|| {
+            all.iter().map(of).collect::<StringChunked>().into_column()
+        })
+    };
+    let number = |name, of: fn(&Invocation) -> Option<i64>| {
+        unless_null(name, DataType::Int64, all.iter().all(|call| of(call).is_none()), &|| {
+            all.iter().map(of).collect::<Int64Chunked>().into_column()
+        })
+    };
+    let columns = vec![
+        text("name", |call| Some(&call.name)),
+        text("args", |call| call.args.as_deref()),
+        text("result", |call| call.result.as_deref()),
+        text("note", |call| call.note),
+        number("program", |call| call.program.map(i64::from)),
+        number("bytes", |call| call.data.map(|(bytes, _)| bytes as i64)),
+        number("digest", |call| call.data?.1.map(i64::from)),
+        number("gl_thread", |call| call.thread.map(i64::from)),
+    ];
+    DataFrame::new(all.len(), columns).checked()
+}
+
+fn calls(log: &GlLog, frames: &Range<usize>, rows: &Range<usize>) -> Result<DataFrame> {
+    let mut in_frames = Vec::with_capacity(rows.len());
+    frames.clone().for_each(|frame| in_frames.resize(log.frames[frame].end - rows.start, frame as u32));
+    let mut frame = UInt32Chunked::from_vec("frame".into(), in_frames);
+    frame.append(&UInt32Chunked::full_null("frame".into(), rows.len() - frame.len())).checked()?;
+    let ids = |name: &str, id: fn(&GlCall) -> u32| {
+        UInt32Chunked::from_vec(name.into(), log.calls[rows.clone()].iter().map(id).collect()).into_column()
+    };
+    let mut all = vec![ids("call", |call| call.number), ids("said", |call| call.invocation)];
     let Times { gpu_start, gpu_duration, pixels, .. } = &log.call_times;
     all.extend(
         [("gpu_time", gpu_start), ("gpu_duration", gpu_duration), ("pixels", pixels)]
             .map(|(name, values)| figures(name, values, rows)),
     );
     all.extend(times(&log.call_times, rows).into_iter().chain([frame.into_column()]));
+    DataFrame::new(rows.len(), all).checked()
+}
+
+/// What a call says is looked up when a query asks for it, so that a row is only a few numbers.
+fn joined(calls: DataFrame, said: &DataFrame) -> LazyFrame {
     let column = |column: &schema::Column| {
-        let Ok(values) = said.column(column.name).cloned() else { return named(column.name) };
+        let Ok(values) = said.column(column.name).cloned() else {
+            return named(column.name).cast(DataType::Int64);
+        };
         let field = values.field().into_owned();
         named("said")
             .map(move |ids| values.take(ids.u32()?), move |_, _| Ok(field.clone()))
             .alias(column.name)
     };
-    Ok(DataFrame::new(rows.len(), all)
-        .checked()?
-        .lazy()
-        .select(schema::GL_CALLS.stored().map(column).collect::<Vec<_>>()))
+    calls.lazy().select(schema::GL_CALLS.stored().map(column).collect::<Vec<_>>())
 }
 
 fn frames(log: &GlLog, rows: &Range<usize>, pid: Option<i32>) -> Result<LazyFrame> {
@@ -102,5 +130,7 @@ pub fn of(log: &GlLog, wanted: Option<&Range<usize>>, pid: Option<i32>) -> Resul
         Some(_) if kept.is_empty() => return Err(error!("no frame is in that range")),
         Some(_) => log.calls_of(kept.start).start..log.calls_of(kept.end - 1).end,
     };
-    Ok(vec![(&schema::GL_CALLS, calls(log, &kept, &rows)?), (&schema::FRAMES, frames(log, &kept, pid)?)])
+    let (said, (calls, frames)) =
+        rayon::join(|| said(&log.invocations), || (calls(log, &kept, &rows), frames(log, &kept, pid)));
+    Ok(vec![(&schema::GL_CALLS, joined(calls?, &said?)), (&schema::FRAMES, frames?)])
 }

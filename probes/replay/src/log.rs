@@ -38,8 +38,8 @@ impl Log {
     /// With `may_extend`, a call of the function before only makes that entry longer.
     pub fn append(&self, entry: Entry, may_extend: bool) {
         let count = self.header.count.load(Relaxed) as usize;
-        // SAFETY: the index is within the capacity, and the shell reads entries only afterwards.
         let at = |index: usize| {
+            // SAFETY: the index is within the capacity, and the shell reads entries only afterwards.
             (index < self.header.capacity).then(|| unsafe { &mut *(self.entries as *mut Entry).add(index) })
         };
         match count.checked_sub(1).and_then(at) {

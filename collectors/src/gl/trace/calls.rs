@@ -1,5 +1,7 @@
 //! Puts a trace's events together into calls and frames, keeping each distinct call once.
 
+use super::input::Input;
+use super::repeats::Repeats;
 use super::values::Data;
 use crate::gl::functions;
 use foldhash::HashMap;
@@ -18,6 +20,8 @@ pub struct OpenCall {
     /// The values, in the order in which they were read.
     pub text: String,
     pub data: Data,
+    /// Where its first event is in the trace.
+    pub entry: Range<u64>,
     function: u32,
     arguments: Vec<Option<Range<usize>>>,
     result: Option<Range<usize>>,
@@ -58,6 +62,7 @@ pub struct Calls {
     known: HashMap<[u64; 2], u32>,
     contexts: HashMap<u32, String>,
     programs: HashMap<String, u32>,
+    repeats: Repeats,
 }
 
 impl Calls {
@@ -87,11 +92,29 @@ impl Calls {
         self.contexts.get(&thread).map_or("", String::as_str)
     }
 
-    /// Ends a call at a position in the trace, or with none as one that never returned.
-    pub fn end(&mut self, call: Box<OpenCall>, position: Option<u64>) {
+    fn program(&self, thread: u32) -> u32 {
+        self.programs.get(self.context(thread)).copied().unwrap_or(0)
+    }
+
+    /// Takes the next call whole, if it is the one that the last frame leads us to expect.
+    #[inline]
+    pub fn take_repeat(&mut self, input: &mut Input, number: u32) -> bool {
+        let Some(&GlCall { invocation, .. }) = self.log.calls.get(self.repeats.expected) else {
+            return false;
+        };
+        let Invocation { program, thread, .. } = self.log.invocations[invocation as usize];
+        let is_repeat = number < u32::MAX
+            && program.zip(thread).is_none_or(|(program, thread)| program == self.program(thread))
+            && self.repeats.skip(input, invocation, number);
+        self.log.calls.extend(is_repeat.then_some(GlCall { number, invocation }));
+        is_repeat
+    }
+
+    /// Ends a call at a position in the trace, or with none as one that never returned. `events` has
+    /// its bytes before and after its number, if nothing came between them.
+    pub fn end(&mut self, call: Box<OpenCall>, position: Option<u64>, events: Option<[&[u8]; 2]>) {
         let function = &self.functions[call.function as usize];
-        let program =
-            function.draws.then(|| self.programs.get(self.context(call.thread)).copied().unwrap_or(0));
+        let program = function.draws.then(|| self.program(call.thread));
         let note = if position.is_none() { Some("incomplete") } else { call.is_fake.then_some("fake") };
         let key = [1, 2].map(|seed| {
             let mut hasher = FixedState::with_seed(seed).build_hasher();
@@ -127,6 +150,8 @@ impl Calls {
             self.log.invocations.len() as u32 - 1
         });
         self.log.calls.push(GlCall { number: call.number, invocation });
+        let is_followed = function.uses_program || function.makes_current || function.ends_frame;
+        self.repeats.learn(invocation, self.log.calls.len(), events.filter(|_| !is_followed));
         let last_argument = || call.arguments.last().and_then(|place| call.value(place)).unwrap_or_default();
         if function.uses_program {
             self.programs.insert(self.context(call.thread).into(), last_argument().parse().unwrap_or(0));
@@ -137,6 +162,7 @@ impl Calls {
                 call.arguments.get(1).or(call.arguments.first()).and_then(|place| call.value(place));
             self.log.frames.push(GlFrame { end: self.log.calls.len(), surface: surface.map(Text::from) });
             self.frame_ends.push(position);
+            self.repeats.end_frame(self.log.calls.len());
         }
         self.spare = Some(call);
     }
@@ -148,7 +174,7 @@ impl Calls {
             unfinished.len() as u64,
             "calls never returned, so the program was ended or crashed in them",
         );
-        unfinished.into_iter().for_each(|call| self.end(call, None));
+        unfinished.into_iter().for_each(|call| self.end(call, None, None));
         (self.log, self.frame_ends)
     }
 }

@@ -81,6 +81,23 @@ impl Input {
         self.passed + self.at as u64
     }
 
+    /// What is left of the block at hand.
+    #[inline]
+    pub fn unread(&self) -> &[u8] {
+        &self.block[self.at..]
+    }
+
+    /// Passes over some of that.
+    #[inline]
+    pub fn skip(&mut self, length: usize) {
+        self.at += length;
+    }
+
+    /// The bytes between two positions, if they are in the block at hand.
+    pub fn between(&self, start: u64, end: u64) -> Option<&[u8]> {
+        self.block.get(start.checked_sub(self.passed)? as usize..end.checked_sub(self.passed)? as usize)
+    }
+
     #[cold]
     fn refill(&mut self) -> Parsed<()> {
         (self.passed, self.at) = (self.position(), 0);

@@ -2,6 +2,7 @@
 
 mod calls;
 pub mod input;
+mod repeats;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -121,6 +122,9 @@ impl<'a> Events<'a> {
     /// `whole_until` follows the end of the last whole event.
     fn read_all(mut self, whole_until: &mut u64) -> Parsed<std::convert::Infallible> {
         loop {
+            while self.calls.take_repeat(self.input, self.next_number) {
+                self.next_number += 1;
+            }
             *whole_until = self.input.position();
             match self.input.byte()? {
                 0 => self.enter()?,
@@ -137,25 +141,29 @@ impl<'a> Events<'a> {
         {
             return damaged("it has too many calls");
         }
+        let start = self.input.position() - 1;
         let thread = if self.version >= 4 { self.input.uint()? as u32 } else { 0 };
         let define = |input: &mut Input| Ok(self.calls.define(input.name()?, list(input, Input::name)?));
         let (_, &function) = self.functions.read(self.input, define)?;
         let mut call = self.calls.begin(self.next_number, function, thread);
         self.next_number += 1;
         self.details(&mut call)?;
+        call.entry = start..self.input.position();
         self.calls.open.push(call);
         Ok(())
     }
 
     fn leave(&mut self) -> Parsed<()> {
-        let number = self.input.uint()?;
+        let (start, number, details) = (self.input.position(), self.input.uint()?, self.input.position());
         let Some(index) = self.calls.open.iter().rposition(|call| u64::from(call.number) == number) else {
             // A trace that was trimmed can have the end of a call and not its start.
             return self.details(&mut Box::default());
         };
         let mut call = self.calls.open.remove(index);
         self.details(&mut call)?;
-        self.calls.end(call, Some(self.input.position()));
+        let (input, end) = (&*self.input, self.input.position());
+        let entry = input.between(call.entry.start, start).filter(|_| call.entry.end + 1 == start);
+        self.calls.end(call, Some(end), entry.zip(input.between(details, end)).map(Into::into));
         Ok(())
     }
 

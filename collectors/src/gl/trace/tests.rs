@@ -96,3 +96,34 @@ fn a_trace_that_is_cut_or_damaged_anywhere_says_so() {
         );
     }
 }
+
+/// No call lies whole in a block of 3 bytes, so there each is parsed.
+#[test]
+fn calls_that_are_recognized_as_repeats_read_as_those_that_are_parsed() {
+    let (names, mut random) =
+        (["glXSwapBuffers", "glUseProgram", "glDrawArrays", "glUniform1i"], fastrand::Rng::with_seed(12));
+    for _ in 0..30 {
+        let frame: Vec<[u8; 2]> =
+            (0..12).map(|_| [random.u8(1..4), random.u8(..3)]).chain([[0, 0]]).collect();
+        let (mut bytes, mut is_defined) = (vec![5], [false; 4]);
+        for (number, &usual) in frame.iter().cycle().take(400).enumerate() {
+            let [function, value] =
+                if random.u8(..10) == 0 { [random.u8(..4), random.u8(..3)] } else { usual };
+            bytes.extend([0, 0, function]);
+            if !std::mem::replace(&mut is_defined[function as usize], true) {
+                bytes.extend([text(names[function as usize]), vec![1], text("value")].concat());
+            }
+            let number = if number < 128 {
+                vec![number as u8]
+            } else {
+                vec![number as u8 | 0x80, (number >> 7) as u8]
+            };
+            bytes.extend(
+                [&[1, 0, 4, value, 0, 1], &number[..], &[2, 4, u8::from(random.u8(..10) == 0), 0]].concat(),
+            );
+        }
+        let [parsed, recognized] =
+            [3, 1000].map(|block| read_from(Cursor::new(snappy(&bytes, block))).unwrap().log);
+        assert_eq!((parsed.calls.len(), &parsed), (400, &recognized));
+    }
+}

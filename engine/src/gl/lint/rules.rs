@@ -2,6 +2,7 @@
 //!
 //! A finding must be true, so state is forgotten at any call that may have changed it unseen.
 
+use super::effects::{Effect, effect};
 use foldhash::{HashMap, HashSet};
 use rprof_model::gl::argument;
 
@@ -39,127 +40,20 @@ pub const RULES: [(&str, &str); 9] = [
     ("redundant-state", "It has that value already: track state, and skip the call."),
 ];
 
+/// The size and digest of what a call passed.
+type Data = Option<(i64, i64)>;
+
 pub struct Call<'a> {
     pub number: i64,
     pub frame: Option<i64>,
     pub duration: Option<i64>,
-    /// The size and digest of what it passed.
-    pub data: Option<(i64, i64)>,
+    pub data: Data,
     pub thread: Option<i64>,
     pub name: &'a str,
     pub args: &'a str,
     pub result: &'a str,
     /// Whether it is the tracer's, and stands for nothing that the program did.
     pub is_made_up: bool,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Effect {
-    None,
-    /// Binds an object, to its `target` if it has one.
-    Bind,
-    /// Sets a value that only the functions of its family change.
-    Set(&'static str),
-    Enable,
-    ActiveTexture,
-    Map,
-    Unmap,
-    Copy,
-    Upload(&'static str),
-    Readback,
-    Finish,
-    Compile,
-    /// May write to a buffer or a texture.
-    Writes,
-    /// May change the bindings whose function starts so.
-    Forgets(&'static str),
-}
-
-fn effect(name: &str) -> Effect {
-    const FAMILIES: [&str; 19] = [
-        "glBlendFunc",
-        "glBlendEquation",
-        "glBlendColor",
-        "glDepthFunc",
-        "glDepthMask",
-        "glColorMask",
-        "glCullFace",
-        "glFrontFace",
-        "glViewport",
-        "glScissor",
-        "glClearColor",
-        "glClearDepth",
-        "glStencilFunc",
-        "glStencilOp",
-        "glStencilMask",
-        "glPolygonOffset",
-        "glLineWidth",
-        "glMatrixMode",
-        "glShadeModel",
-    ];
-    let name = ["ARB", "EXT", "OES"].iter().find_map(|vendor| name.strip_suffix(vendor)).unwrap_or(name);
-    let starts = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
-    match name {
-        "glBindBuffer" | "glBindTexture" | "glBindVertexArray" | "glBindFramebuffer"
-        | "glBindRenderbuffer" | "glUseProgram" => Effect::Bind,
-        "glEnable" | "glDisable" => Effect::Enable,
-        "glActiveTexture" => Effect::ActiveTexture,
-        "memcpy" => Effect::Copy,
-        "glFinish" => Effect::Finish,
-        "glCompileShader" | "glLinkProgram" | "glProgramString" | "glCreateShaderProgramv" => Effect::Compile,
-        "glBufferData" | "glBufferSubData" => Effect::Upload("glBindBuffer"),
-        "glNamedBufferData" | "glNamedBufferSubData" => Effect::Upload(""),
-        "glEnablei" | "glDisablei" => Effect::Forgets("glEnable"),
-        _ if starts(&["glTexImage", "glTexSubImage", "glCompressedTexImage", "glCompressedTexSubImage"]) => {
-            Effect::Upload("glBindTexture")
-        }
-        _ if starts(&["glMapBuffer", "glMapNamedBuffer"]) => Effect::Map,
-        _ if starts(&["glUnmap"]) => Effect::Unmap,
-        _ if starts(&[
-            "glReadPixels",
-            "glReadnPixels",
-            "glGetTexImage",
-            "glGetTextureImage",
-            "glGetTextureSubImage",
-            "glGetBufferSubData",
-            "glGetNamedBufferSubData",
-            "glGetQueryObject",
-        ]) =>
-        {
-            Effect::Readback
-        }
-        _ if starts(&[
-            "glCopy",
-            "glClearBufferData",
-            "glClearBufferSub",
-            "glClearNamedBuffer",
-            "glClearTex",
-            "glDispatch",
-            "glMemoryBarrier",
-            "glBeginTransformFeedback",
-            "glInvalidate",
-            "glTextureSubImage",
-        ]) =>
-        {
-            Effect::Writes
-        }
-        _ if starts(&["glBindBuffer"]) => Effect::Forgets("glBindBuffer"),
-        _ if starts(&["glBindTexture", "glBindMultiTexture"]) => Effect::Forgets("glBindTexture"),
-        _ if starts(&[
-            "glDelete",
-            "glPopAttrib",
-            "glPopClientAttrib",
-            "glCallList",
-            "glNewList",
-            "glEndList",
-            "glUseProgram",
-        ]) || name.contains("MakeC")
-            || name.contains("SetCurrent") =>
-        {
-            Effect::Forgets("")
-        }
-        _ => FAMILIES.into_iter().find(|family| name.starts_with(family)).map_or(Effect::None, Effect::Set),
-    }
 }
 
 /// What is known of the context that is current in one thread.
@@ -173,8 +67,9 @@ struct Context<'a> {
     /// The addresses that whole buffers are mapped at.
     whole_maps: HashSet<&'a str>,
     /// By kind and name of object: the last upload to it.
-    uploads: HashMap<(&'a str, &'a str), (&'a str, Option<(i64, i64)>)>,
+    uploads: HashMap<(&'a str, &'a str), (&'a str, Data)>,
     renders_to_textures: bool,
+    has_pack_buffer: bool,
 }
 
 impl<'a> Context<'a> {
@@ -207,6 +102,9 @@ impl<'a> Context<'a> {
         let is_redundant = self.set(family, target, call);
         if family == "glBindVertexArray" && !is_redundant {
             self.state.remove(&("glBindBuffer", "GL_ELEMENT_ARRAY_BUFFER", ""));
+        }
+        if target.starts_with("GL_PIXEL_PACK_BUFFER") {
+            self.has_pack_buffer = argument(call.args, "buffer") != Some("0");
         }
         self.renders_to_textures |=
             family == "glBindFramebuffer" && argument(call.args, "framebuffer") != Some("0");
@@ -245,10 +143,7 @@ impl<'a> Context<'a> {
     }
 
     fn is_reading_into_a_buffer(&self, call: &Call<'a>) -> bool {
-        let bound = self.state.get(&("glBindBuffer", "GL_PIXEL_PACK_BUFFER", ""));
-        !call.name.contains("Buffer")
-            && !call.name.contains("Query")
-            && bound.is_some_and(|(_, args)| argument(args, "buffer") != Some("0"))
+        self.has_pack_buffer && !call.name.contains("Buffer") && !call.name.contains("Query")
     }
 }
 
@@ -323,6 +218,7 @@ impl<'a> Checker<'a> {
                 context.is_in_list =
                     call.name == "glNewList" || context.is_in_list && call.name != "glEndList";
                 if start.is_empty() {
+                    context.unit = "";
                     context.uploads.clear();
                 }
             }

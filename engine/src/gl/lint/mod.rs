@@ -1,5 +1,6 @@
 //! Ranks the calls that break each rule by what they cost.
 
+mod effects;
 mod rules;
 
 use crate::query::columns;
