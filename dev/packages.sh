@@ -14,7 +14,7 @@ test,bench  linux-perf             perf --version
 test,bench  python3-venv           python3 -c 'import ensurepip'
 test,bench  apitrace               command -v glretrace
 test,bench  libgl-dev              echo '#include <GL/glx.h>' | cc -E -
-test        glmark2-x11            command -v glmark2
+test,bench  glmark2-x11            command -v glmark2
 test        libegl-mesa0           compgen -G '/usr/lib*/libEGL_mesa.so*' || compgen -G '/usr/lib/*/libEGL_mesa.so*'
 test        libgles2               compgen -G '/usr/lib*/libGLESv2.so*' || compgen -G '/usr/lib/*/libGLESv2.so*'
 bench       python3                test -x /usr/bin/python3

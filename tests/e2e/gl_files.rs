@@ -84,8 +84,11 @@ fn a_listing_reads_back_as_it_prints_however_it_was_saved() {
 507220 [12 usec] glXSwapBuffers(dpy = 0x1, drawable = 2)
 ";
     let sandbox = Sandbox::new();
-    for saved in [LISTING.into(), format!("\u{feff}The slow frame\r\n\r\n{}", LISTING.replace('\n', "\r\n"))]
-    {
+    for saved in [
+        LISTING.into(),
+        LISTING.replace('\n', "\r"),
+        format!("\u{feff}The slow frame\r\n\r\n{}", LISTING.replace('\n', "\r\n")),
+    ] {
         sandbox.write("calls.txt", saved);
         assert_eq!(sandbox.lua("rprof.open('calls.txt'):frame(0)"), format!("{LISTING}frame 0: 5 calls"));
     }
@@ -112,7 +115,9 @@ fn frame_statistics_leave_out_the_start() {
         text += &format!("call {frame} 0 0 {time} {duration} 0 0 0 0 0 0 glClear\nframe_end\n");
         time += duration;
     }
-    sandbox.write("profile.txt", text);
+    sandbox.write("profile.txt", text.replace("call 7 ", "CALL 7 "));
+    sandbox.write("bad.txt", text.replace("call 7 ", "cal 7 "));
+    assert_has!(sandbox.lua_error("rprof.open('bad.txt')"), "line 16", "'cal'");
     let stats = &sandbox.rows("rprof.open('profile.txt'):frame_stats()")[0];
     let figure = |name: &str| stats[name].as_f64().unwrap();
     assert_eq!(["frames", "p50", "max", "startup"].map(figure), [200.0, 100.5e6, 200e6, 1e9]);

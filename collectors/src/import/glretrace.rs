@@ -123,7 +123,11 @@ impl Reader {
     }
 
     fn line(&mut self, line: &str, is_whole: bool) -> Result<()> {
-        let fields: Vec<_> = line.split_whitespace().collect();
+        let mut fields: Vec<_> = line.split_whitespace().collect();
+        fields[0] = ["call", "frame", "frame_end"]
+            .into_iter()
+            .find(|kind| kind.eq_ignore_ascii_case(fields[0]))
+            .unwrap_or(fields[0]);
         match fields[..] {
             ["frame_end"] => self.log.frames.push(GlFrame { end: self.log.calls.len(), surface: None }),
             ["Rendered", count, "frames", ..] => self.rendered = count.parse().ok(),
@@ -135,6 +139,13 @@ impl Reader {
                 }
                 row => row?,
             },
+            [kind, ref rest @ ..]
+                if rest.len() == self.columns.len()
+                    && rest.len() > 1
+                    && rest[..2].iter().all(|field| field.parse::<i64>().is_ok()) =>
+            {
+                return Err(error!("a row starts with '{kind}', and not with call or frame"));
+            }
             // Anything else is a message of glretrace's or of the driver's.
             _ => self.columns = header(line).unwrap_or_else(|| std::mem::take(&mut self.columns)),
         }

@@ -55,9 +55,13 @@ fn for_each_line(input: &mut dyn BufRead, mut take: impl FnMut(&str, bool) -> Re
         match input.take(LONGEST_LINE).read_until(b'\n', &mut line).context(|| "cannot read it")? as u64 {
             0 => break,
             LONGEST_LINE => return Err(error!("line {number} is longer than {} MB", LONGEST_LINE >> 20)),
-            _ if line.trim_ascii().is_empty() => {}
-            _ => take(String::from_utf8_lossy(&line).trim(), line.ends_with(b"\n"))
-                .map_err(|error| error.within(format!("line {number}")))?,
+            _ => {
+                let text = String::from_utf8_lossy(&line);
+                for part in text.split_inclusive('\r').filter(|part| !part.trim().is_empty()) {
+                    take(part.trim(), part.ends_with(['\r', '\n']))
+                        .map_err(|error| error.within(format!("line {number}")))?;
+                }
+            }
         }
         rprof_model::interrupt::check()?;
     }
@@ -80,7 +84,7 @@ pub fn import(path: &Path) -> Result<Imported> {
         });
     }
     let Some(format) =
-        TEXT_FORMATS.iter().find(|format| lines.lines().any(|line| (format.claims)(line.trim())))
+        TEXT_FORMATS.iter().find(|format| lines.split(['\r', '\n']).any(|line| (format.claims)(line.trim())))
     else {
         let names: Vec<_> =
             [TRACE].into_iter().chain(TEXT_FORMATS.iter().map(|format| format.name)).collect();
