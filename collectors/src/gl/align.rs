@@ -30,6 +30,12 @@ fn pointer(text: &str) -> Option<u64> {
     u64::from_str_radix(text.strip_prefix("0x")?, 16).ok()
 }
 
+fn present(tokens: &[Token]) -> [bool; MOST_FUNCTIONS] {
+    let mut is_present = [false; _];
+    tokens.iter().for_each(|token| is_present[token.0 as usize] = true);
+    is_present
+}
+
 impl<'t> Plan<'t> {
     pub fn new(log: &'t GlLog) -> Self {
         let fixed =
@@ -154,16 +160,27 @@ impl<'t> Plan<'t> {
                     break;
                 }
             }
+            let (wanted_count, is_whole) = (ours.len(), is_complete || theirs.last() == Some(&SWAP));
+            // Among functions that only one side has, the diff would give up on frequent ones too.
+            let (in_ours, in_theirs) = (present(&ours), present(&theirs));
+            let mut is_shared = ours.iter().map(|token| in_theirs[token.0 as usize]);
+            indexes.retain(|_| is_shared.next() == Some(true));
+            ours.retain(|token| in_theirs[token.0 as usize]);
+            theirs.retain(|token| in_ours[token.0 as usize]);
             diff.compute_with(Algorithm::Myers, &ours, &theirs, MOST_FUNCTIONS as u32);
             let kept = (0..)
                 .zip(&indexes)
                 .filter(|&(position, _)| !diff.is_removed(position))
                 .map(|(_, &index)| index);
+            let shared = frame.iter().filter(|entry| in_ours[self.token_of(entry).0 as usize]);
             let made =
-                (0..).zip(frame).filter(|&(position, _)| !diff.is_added(position)).map(|(_, entry)| entry);
+                (0..).zip(shared).filter(|&(position, _)| !diff.is_added(position)).map(|(_, entry)| entry);
             kept.zip(made).for_each(|(index, entry)| take(index, entry));
-            missed +=
-                if is_complete || theirs.last() == Some(&SWAP) { diff.count_removals().into() } else { 0 };
+            missed += if is_whole {
+                (wanted_count - ours.len()) as u64 + u64::from(diff.count_removals())
+            } else {
+                0
+            };
         }
         missed + if is_complete { wanted.count() as u64 } else { 0 }
     }
