@@ -137,3 +137,14 @@ fn ctrl_c_keeps_the_frames_so_far() {
     assert!(sandbox.number("#s.gl_calls:filter('duration > 0')") > 0.0);
     assert_eq!(sandbox.processes(), [""; 0]);
 }
+
+#[test]
+fn pixels_are_null_and_not_zero_where_the_program_counts_them_itself() {
+    let sandbox = Sandbox::new();
+    sandbox.compile("stall.c", "app", "-lGL -lX11");
+    sandbox.lua("rprof.replay(rprof.trace{'./app', env = {OWN_QUERY = 1}, frames = 5}, {out = 's'})");
+    let draws = sandbox.rows("s.gl_calls:filter([[name = 'glDrawArrays' and frame > 1]])");
+    assert_eq!(draws.len(), 3);
+    assert!(draws.iter().all(|draw| draw["pixels"].is_null() && draw["duration"].is_i64()), "{draws:?}");
+    assert_has!(sandbox.lua("s.diagnostics"), "no pixel counts");
+}
