@@ -45,3 +45,16 @@ fn the_flame_graph_is_red_only_where_weight_has_grown() {
     };
     assert_eq!([colour("half"), colour("third")], ["hsl(4,85%,66%)", "hsl(215,85%,94%)"]);
 }
+
+#[test]
+fn frames_of_two_windows_are_not_added_together() {
+    let sandbox = Sandbox::new();
+    sandbox.compile("windows.c", "app", "-lGL -lX11");
+    sandbox.lua("rprof.replay(rprof.trace{'./app'}, {out = 's', gpu = false})");
+    let untimed =
+        "#s.gl_calls:filter([[name like 'gl%' and name != 'glXChooseVisual' and duration is null]])";
+    assert_eq!(sandbox.lua(&format!("#s:frame_stats(), #s.frames, {untimed}")), "2\t200\t0");
+    assert_has!(sandbox.lua("rprof.diff(s, s)"), "total cpu-clock");
+    let one = "local one = s:within(s.frames:filter('surface = ?', s.frames[1].surface))";
+    assert_has!(sandbox.lua(&format!("{one} print(rprof.diff(one, one))")), "per frame, over 99 frames");
+}

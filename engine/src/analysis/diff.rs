@@ -40,11 +40,16 @@ struct Measured<'s> {
 }
 
 impl Session {
-    /// Its frames, less the start-up unless that is all there is.
+    /// Its frames, less the start-up unless that is all there is. Those of several surfaces are no basis.
     fn steady_frames(&self) -> Result<Dataframe> {
         let timed = self.table("frames")?.filter("duration is not null", &[])?;
         let steady = timed.filter("frame > 0", &[])?;
-        Ok(if steady.count()? > 0 { steady } else { timed })
+        let frames = if steady.count()? > 0 { steady } else { timed };
+        if frames.sql("select distinct source, surface from df", &[])?.count()? > 1 {
+            frames.head(0)
+        } else {
+            Ok(frames)
+        }
     }
 
     fn measured(&self, view: &View, keys: &[&str]) -> Result<Measured<'_>> {
@@ -72,7 +77,8 @@ impl Session {
         let counts = [frames[0].count()?, frames[1].count()?];
         let basis = match basis {
             Some("frame") if counts.contains(&0) => {
-                return Err(error!("a side has no timed frames").help("use basis = \"second\""));
+                return Err(error!("a side has no timed frames, or has those of several surfaces")
+                    .help("narrow it with `within` to one surface's frames, or use basis = \"second\""));
             }
             Some(basis) if BASES.contains(&basis) => basis,
             Some(other) => return Err(Error::unknown("basis", other, BASES)),
