@@ -92,14 +92,15 @@ pub fn write_significant(text: &mut String, value: f64, digits: usize) {
             if value.is_nan() { "nan" } else { "inf" },
         ]);
     }
-    let (mut buffer, scientific) = (itoa::Buffer::new(), std::cell::OnceCell::new());
+    let mut buffer = itoa::Buffer::new();
+    let scientific;
     let (exponent, first, rest): (i32, _, _) = match rounded_exactly(value.abs(), digits) {
         Some((mantissa, exponent)) => {
             let (first, rest) = buffer.format(mantissa).split_at(1);
             (exponent, first, rest)
         }
         None => {
-            let scientific = scientific.get_or_init(|| format!("{:.*e}", digits - 1, value.abs()));
+            scientific = format!("{:.*e}", digits - 1, value.abs());
             let (mantissa, exponent) = scientific.split_once('e').unwrap_or_default();
             (exponent.parse().unwrap_or(0), &mantissa[..1], mantissa.get(2..).unwrap_or_default())
         }

@@ -1,5 +1,6 @@
 //! What one session does that another does not, function by function.
 
+use super::tables::{for_keys, key_names};
 use super::weights::FRAME_KEYS;
 use super::{CallTree, Key, View};
 use crate::query::columns;
@@ -57,8 +58,8 @@ impl Session {
         let samples: i64 = self.weights(view, &[], "count")?.stacks.iter().map(|row| row.weight).sum();
         let quantum = if samples == 0 { 0.0 } else { tree.total as f64 / samples as f64 };
         // Samples arrive at random, so a sum of weights has the sum of their squares as its variance.
-        let squares = self.squared(quantum.max(1.0))?.weights(view, keys, "weight")?;
-        let squares = self.call_tree_of(squares, view, keys)?;
+        let squared = self.squared(quantum.max(1.0))?;
+        let squares = squared.call_tree(view, keys)?;
         let costs = |tree: &CallTree<'_>| tree.costs(|_, node| Some((node.group, node.key)));
         let variances: PlHashMap<_, _> = costs(&squares)
             .into_iter()
@@ -91,12 +92,8 @@ impl Session {
         };
         let sessions = [side(self, &frames[0])?, side(new, &frames[1])?];
         let keys = view.keys(if view.is_wall() { &["thread", "symbol"] } else { &["symbol"] })?;
-        let event = sessions[0].weights(view, &[], "count")?.event;
-        let view = View {
-            event: Some(event.clone()),
-            inline: view.inline || keys.contains(&"file") || keys.contains(&"line"),
-            ..view.clone()
-        };
+        let (_, event) = sessions[0].choose_events(view)?;
+        let view = View { event: Some(event.clone()), ..for_keys(view, &keys) };
         let sides = [sessions[0].measured(&view, &keys)?, sessions[1].measured(&view, &keys)?];
         let amounts = [0, 1].map(|side| match basis {
             "frame" => counts[side] as f64,
@@ -154,12 +151,8 @@ fn changes(sides: &[Measured<'_>; 2], amounts: [f64; 2], keys: &[&str]) -> Resul
     let rest = columns!(rows, |&((_, key), base, new, margin)|
         "symbol" => key.symbol, "module" => key.module, "file" => key.file, "line" => key.line.map(i64::from),
         "base" => base, "new" => new, "delta" => new - base, "low" => new - base - margin, "high" => new - base + margin)?;
-    let is_wanted = |name: &str| {
-        !FRAME_KEYS.contains(&name)
-            || keys.contains(&name)
-            || name == "module" && keys.contains(&"symbol")
-            || name == "file" && keys.contains(&"line")
-    };
+    let shown = key_names(keys);
+    let is_wanted = |name: &str| !FRAME_KEYS.contains(&name) || shown.contains(&name);
     let all =
         labels.chain(rest.into_columns().into_iter().filter(|column| is_wanted(column.name()))).collect();
     DataFrame::new(rows.len(), all).checked()

@@ -62,7 +62,7 @@ impl Session {
             vec![format!("Session   {}", self.path().display()), format!("Recorded  {}", self.summary()?)];
         if let Some(format) = &info.format {
             lines.push(format!("Format    {format}"));
-            return Ok(lines.iter().map(|line| printable(line).into()).collect());
+            return Ok(lines);
         }
         lines.push(format!(
             "When      {} on {} (Linux {}, {}, {} CPUs)",
@@ -85,12 +85,13 @@ impl Session {
                 .map(|idle| format!("Idle      {idle:.1}% of CPU time, which the shares below leave out")),
         );
         lines.extend(info.tags.iter().map(|(name, value)| format!("Tag       {name}={value}")));
-        Ok(lines.iter().map(|line| printable(line).into()).collect())
+        Ok(lines)
     }
 
     /// The report on one event, or on each. No table has more than `limit` rows.
     pub fn report(&self, event: Option<&str>, limit: usize, layout: Layout) -> Result<String> {
-        let mut parts = vec![self.heading()?.join("\n")];
+        let heading: Vec<String> = self.heading()?.iter().map(|line| printable(line).into()).collect();
+        let mut parts = vec![heading.join("\n")];
         parts.extend(self.gl_report(limit, layout)?);
         let stored =
             self.events()?.iter().map(|(event, _)| if event.name == OFF_CPU { WALL } else { &event.name });

@@ -37,20 +37,11 @@ impl CallTree<'_> {
             "file" => self.key(row.key).file,
             "line" => self.key(row.key).line.map(i64::from))?;
         let groups = IdxCa::from_vec("group".into(), rows.iter().map(|row| row.group).collect());
-        let mut names: Vec<&str> = Vec::new();
-        for &key in keys {
-            let implied: &[&str] = match key {
-                "symbol" => &["symbol", "module"],
-                "line" => &["file", "line"],
-                _ => &[key],
-            };
-            names.extend(implied.iter().filter(|name| !names.contains(name)).collect::<Vec<_>>());
-        }
         let column = |name: &str| match FRAME_KEYS.contains(&name) {
             true => frames.column(name).cloned(),
             false => self.weights.groups.column(name)?.take(&groups),
         };
-        names.into_iter().map(column).collect::<PolarsResult<_>>().checked()
+        key_names(keys).into_iter().map(column).collect::<PolarsResult<_>>().checked()
     }
 
     fn table(&self, rows: &[Row], view: &View, keys: &[&str]) -> Result<DataFrame> {
@@ -90,12 +81,26 @@ impl CallTree<'_> {
     }
 }
 
+/// The columns that some keys show as.
+pub(super) fn key_names<'k>(keys: &[&'k str]) -> Vec<&'k str> {
+    let mut names: Vec<&str> = Vec::new();
+    for &key in keys {
+        let implied: &[&str] = match key {
+            "symbol" => &["symbol", "module"],
+            "line" => &["file", "line"],
+            _ => &[key],
+        };
+        names.extend(implied.iter().filter(|name| !names.contains(name)).collect::<Vec<_>>());
+    }
+    names
+}
+
 fn default_keys(view: &View) -> &'static [&'static str] {
     if view.is_wall() { &["thread", "tid", "symbol"] } else { &["symbol"] }
 }
 
 /// Lines are those of the innermost inlined function, as in `samples`.
-fn for_keys(view: &View, keys: &[&str]) -> View {
+pub(super) fn for_keys(view: &View, keys: &[&str]) -> View {
     View { inline: view.inline || keys.contains(&"file") || keys.contains(&"line"), ..view.clone() }
 }
 

@@ -69,7 +69,7 @@ pub struct Weights {
 
 impl Session {
     /// The stored events that `view` means, and the name to show.
-    fn choose_events(&self, view: &View) -> Result<(Vec<&rprof_model::Event>, String)> {
+    pub(super) fn choose_events(&self, view: &View) -> Result<(Vec<&rprof_model::Event>, String)> {
         let events = self.events()?;
         let busiest = |wanted: &dyn Fn(&rprof_model::Event) -> bool| {
             events

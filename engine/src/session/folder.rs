@@ -38,17 +38,17 @@ impl Claim {
 
     /// Takes `out`, or by default `./rprof_data/<time>-<name>`.
     pub fn of_or_default(out: Option<&Path>, name: &str) -> Result<(Self, Journal)> {
-        let Some(out) = out else {
-            for path in default_paths(name, "") {
-                if let made @ 1.. = make(&path).context(|| format!("cannot create {}", path.display()))? {
-                    let (mut claim, journal) = Self::of(&path)?;
-                    claim.made = made;
-                    return Ok((claim, journal));
-                }
+        if let Some(out) = out {
+            return Self::of(out);
+        }
+        for path in default_paths(name, "") {
+            if let made @ 1.. = make(&path).context(|| format!("cannot create {}", path.display()))? {
+                let (mut claim, journal) = Self::of(&path)?;
+                claim.made = made;
+                return Ok((claim, journal));
             }
-            return Err(error!("no name is free under {DEFAULT_PARENT}"));
-        };
-        Self::of(out)
+        }
+        Err(error!("no name is free under {DEFAULT_PARENT}"))
     }
 
     pub fn keep(mut self) -> PathBuf {
