@@ -1,7 +1,7 @@
 //! The signal handler that takes a sample.
 
 use crate::thread::Thread;
-use crate::{SIGNAL, clock, hooks, mailbox, maps, message};
+use crate::{SIGNAL, hooks, mailbox, maps, message};
 use libc::{c_int, c_void, siginfo_t, ucontext_t};
 use rprof_probe_shared::sampler::{Kind, Message};
 use std::sync::atomic::Ordering::Relaxed;
@@ -32,11 +32,10 @@ extern "C" fn on_timer(_signal: c_int, info: *mut siginfo_t, context: *mut c_voi
 
 fn sample(thread: &Thread, context: &ucontext_t) {
     // The timer fires only on kernel ticks, so the weight is measured and not assumed.
-    let cpu_time = clock(libc::CLOCK_THREAD_CPUTIME_ID);
-    let weight = cpu_time - thread.sampled_until.replace(cpu_time);
+    let mut message = message(Kind::Sample);
+    message.weight = message.cpu_time - thread.sampled_until.replace(message.cpu_time);
     let Some(mailbox) = mailbox().filter(|mailbox| mailbox.is_enabled.load(Relaxed) != 0) else { return };
     maps::send_if_changed();
-    let mut message = Message { weight, ..message(Kind::Sample) };
     let stack_pointer = read_registers(context, &mut message) as usize;
     mailbox.send(&message, |data| {
         let wanted = (mailbox.stack_size.load(Relaxed) as usize).min(data.len());

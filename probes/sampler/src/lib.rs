@@ -22,6 +22,14 @@ static MAILBOX: AtomicPtr<Mailbox> = AtomicPtr::new(std::ptr::null_mut());
 #[unsafe(link_section = ".init_array")]
 static ON_LOAD: extern "C" fn() = start;
 
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static ON_EXIT: extern "C" fn() = say_goodbye;
+
+extern "C" fn say_goodbye() {
+    send(&message(Kind::Exit));
+}
+
 /// None where the program is not being recorded.
 fn mailbox() -> Option<&'static Mailbox> {
     // SAFETY: the pointer is null, or to a mapping that is never removed.
@@ -59,6 +67,7 @@ fn message(kind: Kind) -> Message {
         cpu,
         name,
         time: clock(libc::CLOCK_MONOTONIC),
+        cpu_time: clock(libc::CLOCK_THREAD_CPUTIME_ID),
         ..Message::default()
     }
 }

@@ -103,6 +103,7 @@ extern "C" fn after_fork() {
 }
 
 extern "C" fn on_exit(thread: *mut c_void) {
+    crate::say_goodbye();
     // SAFETY: the value is the box that `start` leaked. A signal that is pending is handled on
     // the return from `timer_delete`, before the box is freed.
     unsafe {

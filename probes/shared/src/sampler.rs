@@ -31,12 +31,16 @@ pub enum Kind {
     EndOfMaps,
     /// The data is the top of the stack.
     Sample,
+    /// The thread is about to end.
+    Exit,
 }
 
 impl Kind {
     /// The kind with this number. The program may have written anything there.
     pub fn of(number: u32) -> Option<Self> {
-        [Self::Exec, Self::Fork, Self::Maps, Self::EndOfMaps, Self::Sample].get(number as usize).copied()
+        [Self::Exec, Self::Fork, Self::Maps, Self::EndOfMaps, Self::Sample, Self::Exit]
+            .get(number as usize)
+            .copied()
     }
 }
 
@@ -60,6 +64,8 @@ pub struct Message {
     pub time: i64,
     /// The CPU time since the thread's last sample.
     pub weight: i64,
+    /// The thread's CPU clock, which runs on through an exec.
+    pub cpu_time: i64,
     /// The thread's name.
     pub name: [u8; 16],
     /// The interrupted instruction.

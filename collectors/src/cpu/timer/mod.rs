@@ -26,6 +26,8 @@ struct Thread {
     /// The text of `/proc/PID/maps` that has come so far.
     maps: Vec<u8>,
     watch: Watch,
+    /// Its CPU clock at its last sample, or at its start.
+    sampled_until: Option<i64>,
 }
 
 pub struct TimerSource {
@@ -35,9 +37,14 @@ pub struct TimerSource {
     regions: HashMap<i32, Vec<Region>>,
     wall: bool,
     is_enabled: bool,
+    paused_at: i64,
     has_announced: bool,
     was_loaded: bool,
     checked_exits_at: i64,
+    sampled: i64,
+    /// The CPU time between threads' last samples and their ends. A timer fires only on a tick
+    /// that finds its thread running, which on a busy machine can be many ticks apart.
+    unsampled: i64,
 }
 
 impl TimerSource {
@@ -48,9 +55,12 @@ impl TimerSource {
             regions: HashMap::default(),
             wall: sampling.wall,
             is_enabled: false,
+            paused_at: 0,
             has_announced: false,
             was_loaded: false,
             checked_exits_at: 0,
+            sampled: 0,
+            unsampled: 0,
         };
         let interval = match sampling.rate {
             Some(Rate::Period(period)) => period,
@@ -82,11 +92,24 @@ impl TimerSource {
         };
         let mut push = |record| batch.records.push((message.time, record));
         let kind = Kind::of(message.kind);
+        if matches!(kind, Some(Kind::Exec | Kind::Exit)) && message.time < self.paused_at {
+            let since = self.threads.get(&id.tid).and_then(|thread| thread.sampled_until);
+            self.unsampled += since.map_or(0, |since| message.cpu_time.saturating_sub(since).max(0));
+        }
         if matches!(kind, Some(Kind::Exec | Kind::Fork)) {
             self.threads.remove(&id.tid);
         }
-        let fresh = || Thread { id, name: message.name, maps: Vec::new(), watch: Watch::default() };
+        let fresh = || Thread {
+            id,
+            name: message.name,
+            maps: Vec::new(),
+            watch: Watch::default(),
+            sampled_until: None,
+        };
         let thread = self.threads.entry(id.tid).or_insert_with(fresh);
+        if !matches!(kind, Some(Kind::Maps | Kind::EndOfMaps)) {
+            thread.sampled_until = Some(message.cpu_time);
+        }
         if std::mem::replace(&mut thread.name, message.name) != message.name {
             push(Record::Name { thread: id, name: name(), is_exec: false });
         }
@@ -108,7 +131,9 @@ impl TimerSource {
                     push(Record::Map { pid: id.pid, region: region.into(), is_new: true });
                 }
             }
+            Some(Kind::Exit) => {}
             Some(Kind::Sample) => {
+                self.sampled = self.sampled.saturating_add(message.weight);
                 let architecture = crate::arch::NATIVE;
                 let stack_pointer = message.registers[usize::from(architecture.stack_pointer)];
                 let mut registers = Registers::new(architecture, message.program_counter, stack_pointer);
@@ -158,8 +183,12 @@ impl Source for TimerSource {
 
     fn set_enabled(&mut self, enabled: bool) -> Result<()> {
         self.is_enabled = enabled;
+        self.paused_at = if enabled { i64::MAX } else { crate::now() };
         self.mailbox().is_enabled.store(enabled.into(), Relaxed);
-        self.threads.values_mut().for_each(|thread| thread.watch = Watch::default());
+        for thread in self.threads.values_mut() {
+            thread.watch = Watch::default();
+            thread.sampled_until = thread.sampled_until.filter(|_| !enabled);
+        }
         Ok(())
     }
 
@@ -195,5 +224,9 @@ impl Source for TimerSource {
     fn finish(&mut self, batch: &mut Batch, _events: &mut [Event]) {
         let message = "the program never loaded the sampler, so nothing was sampled; static and setuid programs need perf events";
         batch.diagnostics.add("not-sampled", (!self.was_loaded).into(), message);
+        if self.unsampled > self.sampled / 100 {
+            let message = "ms of CPU time are in no sample, because threads ended before their timers fired";
+            batch.diagnostics.add("unsampled-time", self.unsampled as u64 / 1_000_000, message);
+        }
     }
 }
