@@ -25,7 +25,7 @@ install: release
 	install -D $(RELEASE) $(DESTDIR)$(PREFIX)/bin/rprof-shell
 	@command -v rprof-shell > /dev/null || echo "Add $(PREFIX)/bin to your PATH."
 
-# ONLY names some of: recorder queries startup traces, and the long ones, memory programs symbols.
+# ONLY names some of: recorder queries startup traces instruments, and the long ones, memory programs symbols.
 bench: release
 	@dev/packages.sh demo bench $(if $(filter programs,$(ONLY)),programs)
 	@dev/tools.sh python samply

@@ -103,3 +103,22 @@ def rounds_for(seconds: float, program: Path) -> int:
     """How many rounds of `fixed_work` take this long on two threads."""
     trial = 200
     return round(trial * seconds / float(run(program, trial, 2, cwd=program.parent).stdout.split()[0]))
+
+
+@contextmanager
+def display() -> Iterator[str]:
+    words = ["Xvfb", "-displayfd", "1", "-noreset", "-nolisten", "tcp", "-screen", "0", "1280x1024x24"]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
+        try:
+            assert server.stdout
+            yield ":" + server.stdout.readline().strip()
+        finally:
+            server.terminate()
+
+
+def race(job: str, runs: int, commands: dict[str, list[Word]], folder: Path, env: dict[str, str]) -> None:
+    times: dict[str, list[float]] = {tool: [] for tool in commands}
+    for _ in range(runs):
+        for tool, words in commands.items():
+            times[tool].append(run(*words, cwd=folder, env=env).wall * 1e3)
+    compare(job, "ms", times)

@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-USUAL = ["recorder", "queries", "startup", "traces"]
+USUAL = ["recorder", "queries", "startup", "traces", "instruments"]
 LONG = ["memory", "programs", "symbols"]
 
 

@@ -4,13 +4,13 @@ use std::env;
 use std::path::PathBuf;
 use std::process::Command;
 
-const PROBES: [&str; 2] = ["rprof-replay", "rprof-sampler"];
+const PROBES: [&str; 4] = ["rprof-c", "rprof-gl", "rprof-replay", "rprof-sampler"];
 
 fn main() {
     let variable = |name| env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"));
     let (target, folder) = (variable("TARGET"), PathBuf::from(variable("OUT_DIR")).join("probes"));
     let status = Command::new(variable("CARGO"))
-        .args(["build", "--offline", "--profile", "probe", "--target", &target, "--target-dir"])
+        .args(["build", "--locked", "--profile", "probe", "--target", &target, "--target-dir"])
         .arg(&folder)
         .args(PROBES.iter().flat_map(|probe| ["--package", probe]))
         // The outer build's lints and flags are not meant for code that runs in other programs.

@@ -15,6 +15,12 @@ test,bench  python3-venv           python3 -c 'import ensurepip'
 test,bench  apitrace               command -v glretrace
 test,bench  libgl-dev              echo '#include <GL/glx.h>' | cc -E -
 test,bench  glmark2-x11            command -v glmark2
+test,bench  pkg-config             command -v pkg-config
+test        glmark2-es2-x11        command -v glmark2-es2
+test        xscreensaver-gl        test -x /usr/libexec/xscreensaver/antinspect
+bench       mangohud               command -v mangohud
+test        libegl-dev             echo '#include <EGL/egl.h>' | cc -E -
+test        libgles-dev            echo '#include <GLES2/gl2.h>' | cc -E -
 test        libegl-mesa0           compgen -G '/usr/lib*/libEGL_mesa.so*' || compgen -G '/usr/lib/*/libEGL_mesa.so*'
 test        libgles2               compgen -G '/usr/lib*/libGLESv2.so*' || compgen -G '/usr/lib/*/libGLESv2.so*'
 bench       python3                test -x /usr/bin/python3

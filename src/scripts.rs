@@ -13,6 +13,7 @@ macro_rules! embedded {
 /// Each subcommand's name and source. Its first line is a comment that says what it does.
 const BUILT_IN: &[(&str, &str)] = embedded![
     "record",
+    "live",
     "replay",
     "slow_frames",
     "report",
@@ -22,7 +23,9 @@ const BUILT_IN: &[(&str, &str)] = embedded![
     "stat",
     "events",
     "doctor",
-    "glxgears"
+    "sdk",
+    "glxgears",
+    "hacks"
 ];
 
 pub fn names() -> impl Iterator<Item = &'static str> {

@@ -8,16 +8,13 @@ pub mod display;
 pub mod doctor;
 pub mod gl;
 pub mod import;
+pub mod instruments;
 mod probes;
 pub mod process;
 mod procfs;
 pub mod symbols;
 
-/// Nanoseconds on `CLOCK_MONOTONIC`, the clock of every recorded `time`.
-pub fn now() -> i64 {
-    let time = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
-    time.tv_sec * 1_000_000_000 + time.tv_nsec
-}
+pub use rprof_probe_shared::now;
 
 /// What a session says of the machine that it is made on.
 pub fn machine() -> rprof_model::Info {

@@ -5,6 +5,7 @@ use crate::cache;
 use crate::process::Command;
 use memmap2::MmapRaw;
 use rprof_model::{Context, Result};
+use rustix::fs::{MemfdFlags, SealFlags};
 use std::ffi::{CStr, OsString};
 use std::fs::File;
 use std::hash::{DefaultHasher, Hasher};
@@ -13,7 +14,7 @@ use std::path::PathBuf;
 
 pub struct Probe {
     file: &'static str,
-    bytes: &'static [u8],
+    pub bytes: &'static [u8],
 }
 
 macro_rules! embedded {
@@ -23,6 +24,8 @@ macro_rules! embedded {
 }
 
 pub static SAMPLER: Probe = embedded!("librprof_sampler.so");
+pub static TIMERS: Probe = embedded!("librprof_c.so");
+pub static GL: Probe = embedded!("librprof_gl.so");
 pub static REPLAY: Probe = embedded!("librprof_replay.so");
 
 /// Memory that a probe can map. It starts as zeroes, and takes room only where it is written.
@@ -34,11 +37,28 @@ pub struct SharedMemory {
 impl SharedMemory {
     pub fn new(size: usize) -> Result<Self> {
         let create = || {
-            let file = File::from(rustix::fs::memfd_create("rprof-probe", rustix::fs::MemfdFlags::CLOEXEC)?);
+            let file = File::from(rustix::fs::memfd_create(
+                "rprof-probe",
+                MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING,
+            )?);
             file.set_len(size as u64)?;
+            rustix::fs::fcntl_add_seals(&file, SealFlags::SHRINK)?;
             MmapRaw::map_raw(&file).map(|memory| Self { file, memory })
         };
         create().context(|| "cannot make the memory that is shared with the program")
+    }
+
+    /// Maps memory that a program made, if it has this size and cannot shrink under us.
+    pub fn of(file: File, size: usize) -> Option<Self> {
+        let is_sealed = rustix::fs::fcntl_get_seals(&file).ok()?.contains(SealFlags::SHRINK);
+        let memory = MmapRaw::map_raw(&file).ok().filter(|memory| is_sealed && memory.len() == size)?;
+        Some(Self { file, memory })
+    }
+
+    /// Tells a command where it is, in `variable`.
+    pub fn name_in(&self, command: &mut Command, variable: &CStr) {
+        let path = format!("/proc/{}/fd/{}", std::process::id(), self.file.as_raw_fd());
+        command.environment.push((variable.to_string_lossy().as_ref().into(), Some(path.into())));
     }
 
     pub fn start(&self) -> *mut u8 {
@@ -47,19 +67,23 @@ impl SharedMemory {
 }
 
 impl Probe {
-    /// The command, with this probe after whatever it preloads already, and `variable` naming its `memory`.
-    pub fn preload_into(&self, command: &Command, variable: &CStr, memory: &SharedMemory) -> Result<Command> {
+    /// The command, with this probe preloaded and `variable` naming its `memory`.
+    pub fn instrument(&self, command: &Command, variable: &CStr, memory: &SharedMemory) -> Result<Command> {
+        let mut command = command.clone();
+        memory.name_in(&mut command, variable);
+        self.preload_into(&mut command).map(|()| command)
+    }
+
+    /// Has a command load it, after whatever that preloads already.
+    pub fn preload_into(&self, command: &mut Command) -> Result<()> {
         const VARIABLE: &str = "LD_PRELOAD";
         let own =
             command.environment.iter().rfind(|(name, _)| name == VARIABLE).map(|(_, value)| value.clone());
         let mut libraries: OsString = own.unwrap_or_else(|| std::env::var_os(VARIABLE)).unwrap_or_default();
         libraries.push(if libraries.is_empty() { "" } else { ":" });
         libraries.push(self.unpack()?);
-        let mut command = command.clone();
         command.environment.push((VARIABLE.into(), Some(libraries)));
-        let path = format!("/proc/{}/fd/{}", std::process::id(), memory.file.as_raw_fd());
-        command.environment.push((variable.to_string_lossy().as_ref().into(), Some(path.into())));
-        Ok(command)
+        Ok(())
     }
 
     fn unpack(&self) -> Result<PathBuf> {

@@ -3,6 +3,7 @@
 mod analysis;
 mod export;
 mod gl;
+pub mod instruments;
 mod output;
 mod pictures;
 mod query;

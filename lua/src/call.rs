@@ -169,18 +169,7 @@ impl Call<'_> {
 
     /// The table of options. A key that is not declared is an error.
     pub fn options(&mut self) -> Result<Options> {
-        let table: Option<Table> = self.next()?;
-        let known = self.function.options().map(|option| option.name);
-        for pair in table.iter().flat_map(Table::pairs::<Value, Value>) {
-            let key = pair.ours()?.0;
-            let name =
-                String::read(&key).unwrap_or_else(|| if key.is_integer() { "[integer]" } else { "?" }.into());
-            if !known.clone().any(|option| option == name) {
-                let named = known.filter(|option| !option.starts_with('['));
-                return Err(Error::unknown("option", &key.to_string().ours()?, named).within(self.name()));
-            }
-        }
-        Ok(Options { table, function: self.name() })
+        Options::checked(self.next()?, self.function.options().map(|option| option.name), self.name())
     }
 
     pub fn give(&self, results: impl IntoLuaMulti) -> Result<MultiValue> {
@@ -194,6 +183,24 @@ pub struct Options {
 }
 
 impl Options {
+    /// A table of options in which a key that is not `known` is an error. `function` is for messages.
+    pub fn checked<'k>(
+        table: Option<Table>,
+        known: impl Iterator<Item = &'k str> + Clone,
+        function: String,
+    ) -> Result<Self> {
+        for pair in table.iter().flat_map(Table::pairs::<Value, Value>) {
+            let key = pair.ours()?.0;
+            let name =
+                String::read(&key).unwrap_or_else(|| if key.is_integer() { "[integer]" } else { "?" }.into());
+            if !known.clone().any(|option| option == name) {
+                let named = known.filter(|option| !option.starts_with('['));
+                return Err(Error::unknown("option", &key.to_string().ours()?, named).within(function));
+            }
+        }
+        Ok(Self { table, function })
+    }
+
     pub fn get<T: Argument>(&self, key: &str) -> Result<Option<T>> {
         let value = self.table.as_ref().map_or(Ok(Value::Nil), |table| table.get(key)).ours()?;
         read(&value, || format!("{}: option '{key}'", self.function))

@@ -8,6 +8,7 @@ mod errors;
 pub mod help;
 pub mod inspect;
 mod interpreter;
+mod live;
 mod progress;
 pub mod reference;
 mod show;

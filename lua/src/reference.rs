@@ -42,8 +42,7 @@ pub fn markdown() -> String {
         }
     }
     text += "## Tables\n\nEach is a field of a session and a table in SQL. Times are nanoseconds on one clock, and what was not\n\
-             measured is null. A column marked † is looked up when a query needs it, and is not in the table's file.\n\
-             No collector fills `spans`, `timers` or `counters` yet, so they are empty.\n";
+             measured is null. A column marked † is looked up when a query needs it, and is not in the table's file.\n";
     for table in TABLES {
         _ = write!(
             text,

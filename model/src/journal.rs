@@ -1,21 +1,17 @@
 //! The file that a recording grows in, so that a dead recorder loses at most its last chunk.
-//!
-//! After the magic line come chunks: a length, a CRC-32 and that many bytes of a postcard-coded
-//! [`Chunk`]. The writer holds a lock on the file for as long as it lives.
 
+use crate::chunks::{Chunks, Content};
+use crate::instruments::Log;
 use crate::{
     Context, Diagnostics, Event, Info, Location, LocationId, Module, ModuleId, Profile, Result, Sample,
     StackId, Task, TaskId, error,
 };
 use serde::{Deserialize, Serialize};
-use std::fs::{File, TryLockError};
-use std::io::{BufReader, Read, Seek, Write};
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::fs::TryLockError;
+use std::path::Path;
 
 /// The journal's name in a session folder.
 pub const FILE_NAME: &str = "journal";
-const MAGIC: &[u8] = b"rprof journal 1\n";
 
 /// What happened since the chunk before.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -42,64 +38,71 @@ pub struct Chunk {
     pub open_waits: Option<Vec<Sample>>,
 }
 
+impl Content for Chunk {
+    const FILE_NAME: &str = FILE_NAME;
+    const MAGIC: &[u8] = b"rprof journal 1\n";
+}
+
 /// An open, locked journal.
-pub struct Journal {
-    file: File,
-    path: PathBuf,
+pub struct Journal(Chunks<Chunk>);
+
+/// Deletes the journals in a folder.
+pub fn remove_from(folder: &Path) -> Result<()> {
+    _ = std::fs::remove_file(folder.join(Log::FILE_NAME));
+    let path = folder.join(FILE_NAME);
+    std::fs::remove_file(&path).context(|| format!("cannot remove {}", path.display()))
 }
 
 impl Journal {
     /// Starts a journal in `folder`, which claims the folder for one recording.
     pub fn create(folder: &Path) -> Result<Self> {
-        let path = folder.join(FILE_NAME);
-        let create = || {
-            let mut file =
-                File::options().read(true).append(true).create_new(true).mode(0o600).open(&path)?;
-            file.lock()?;
-            file.write_all(MAGIC).map(|()| file)
-        };
-        let file = create().context(|| format!("cannot create {}", path.display()))?;
-        Ok(Self { file, path })
+        Chunks::create(folder).map(Self)
     }
 
     /// Opens the journal of a recording that is over.
     pub fn open(folder: &Path) -> Result<Self> {
-        let path = folder.join(FILE_NAME);
-        let file = File::open(&path).context(|| format!("cannot open {}", path.display()))?;
-        if let Err(TryLockError::WouldBlock) = file.try_lock() {
+        let chunks = Chunks::open(folder)?;
+        if let Err(TryLockError::WouldBlock) = chunks.file.try_lock() {
             return Err(
                 error!("{} is still being recorded", folder.display()).help("stop the recording first")
             );
         }
-        Ok(Self { file, path })
+        Ok(Self(chunks))
     }
 
     /// Appends a chunk in one write.
     pub fn append(&mut self, chunk: &Chunk) -> Result<()> {
-        let job = || format!("cannot write {}", self.path.display());
-        let mut bytes = postcard::to_extend(chunk, vec![0; 8]).context(job)?;
-        let (header, body) = bytes.split_at_mut(8);
-        header[..4].copy_from_slice(&(body.len() as u32).to_le_bytes());
-        header[4..].copy_from_slice(&crc32fast::hash(body).to_le_bytes());
-        self.file.write_all(&bytes).context(job)
+        self.0.append(chunk)
+    }
+
+    fn folder(&self) -> &Path {
+        self.0.path.parent().unwrap_or(&self.0.path)
+    }
+
+    /// Streams what the instruments wrote beside it.
+    pub fn instruments(&self, visit: &mut dyn FnMut(&Log) -> Result<()>) -> Result<()> {
+        if !self.folder().join(Log::FILE_NAME).exists() {
+            return Ok(());
+        }
+        Chunks::open(self.folder())?.read_from(&mut 0, |log| visit(&log))
     }
 
     /// Everything but the samples.
     pub fn profile(&self) -> Result<(Info, Profile)> {
         let (mut info, mut profile) = (None, Profile::default());
-        self.for_each_chunk(|chunk| {
-            let damaged = || error!("{} is damaged: it refers to rows that it lacks", self.path.display());
+        self.0.read_from(&mut 0, |chunk| {
+            let damaged = || error!("{} is damaged: it refers to rows that it lacks", self.0.path.display());
             info = Some(apply(chunk, &mut profile).ok_or_else(damaged)?);
             Ok(())
         })?;
-        let info = info.ok_or_else(|| error!("{} ends before its first record", self.path.display()))?;
+        let info = info.ok_or_else(|| error!("{} ends before its first record", self.0.path.display()))?;
         Ok((info, profile))
     }
 
     /// Streams the samples, a chunk at a time.
     pub fn samples(&self, mut visit: impl FnMut(Vec<Sample>) -> Result<()>) -> Result<()> {
         let (mut end, mut open_waits) = (0, Vec::new());
-        self.for_each_chunk(|chunk| {
+        self.0.read_from(&mut 0, |chunk| {
             end = chunk.time;
             if let Some(waits) = chunk.open_waits {
                 open_waits = waits;
@@ -113,36 +116,12 @@ impl Journal {
 
     /// Deletes the journal, once the session is saved.
     pub fn remove(self) -> Result<()> {
-        std::fs::remove_file(&self.path).context(|| format!("cannot remove {}", self.path.display()))
-    }
-
-    /// Visits the chunks up to the first one that is torn.
-    fn for_each_chunk(&self, mut visit: impl FnMut(Chunk) -> Result<()>) -> Result<()> {
-        let job = || format!("cannot read {}", self.path.display());
-        let mut reader = BufReader::new(&self.file);
-        reader.rewind().context(job)?;
-        let mut bytes = Vec::new();
-        let mut take = |length: usize, bytes: &mut Vec<u8>| {
-            bytes.clear();
-            reader.by_ref().take(length as u64).read_to_end(bytes).map(|got| got == length).context(job)
-        };
-        if !take(MAGIC.len(), &mut bytes)? || bytes != MAGIC {
-            return Err(error!("{} is not a journal of this version", self.path.display()));
-        }
-        while take(8, &mut bytes)? {
-            let [length, checksum] =
-                [0, 4].map(|at| u32::from_le_bytes([bytes[at], bytes[at + 1], bytes[at + 2], bytes[at + 3]]));
-            if length == 0 || !take(length as usize, &mut bytes)? || crc32fast::hash(&bytes) != checksum {
-                break;
-            }
-            visit(postcard::from_bytes(&bytes).context(job)?)?;
-        }
-        Ok(())
+        remove_from(self.folder())
     }
 }
 
 /// Adds a chunk's rows to `profile`, or gives `None` if an id in it points nowhere.
-fn apply(chunk: Chunk, profile: &mut Profile) -> Option<Info> {
+pub fn apply(chunk: Chunk, profile: &mut Profile) -> Option<Info> {
     profile.events = chunk.events;
     profile.diagnostics = chunk.diagnostics;
     upsert(&mut profile.tasks, chunk.tasks)?;
@@ -202,10 +181,10 @@ mod tests {
         let mut ends = Vec::new();
         for time in 0..5 {
             journal.append(&Chunk { samples: vec![sample(time)], ..Chunk::default() }).unwrap();
-            ends.push(journal.file.metadata().unwrap().len());
+            ends.push(journal.0.file.metadata().unwrap().len());
         }
-        for length in (MAGIC.len() as u64..=ends[4]).rev() {
-            journal.file.set_len(length).unwrap();
+        for length in (Chunk::MAGIC.len() as u64..=ends[4]).rev() {
+            journal.0.file.set_len(length).unwrap();
             let whole = ends.iter().filter(|&&end| end <= length).count() as i64;
             assert_eq!(read(&journal), (0..whole).map(sample).collect::<Vec<_>>());
         }

@@ -2,10 +2,12 @@
 //! declarations of the tables. Nothing here knows polars.
 
 mod capture;
+pub mod chunks;
 mod diagnostic;
 mod error;
 pub mod gl;
 mod info;
+pub mod instruments;
 pub mod interrupt;
 pub mod journal;
 pub mod schema;

@@ -20,7 +20,8 @@ pub enum Unit {
 }
 
 impl Unit {
-    const NAMES: [(&str, Self); 5] = [
+    /// Those that a `unit` column can name.
+    pub const NAMES: [(&str, Self); 5] = [
         ("ns", Self::Duration),
         ("time", Self::Timestamp),
         ("bytes", Self::Bytes),

@@ -25,6 +25,7 @@ fn every_example_of_the_reference_runs() {
 }
 
 /// A page is followed from the top: `sh` blocks in the shell, and `lua` blocks as entries on the newest session.
+/// A `c` block is saved as `example.c`.
 #[test]
 fn every_example_of_the_other_pages_runs() {
     for page in [
@@ -34,18 +35,24 @@ fn every_example_of_the_other_pages_runs() {
         "docs/symbols.md",
         "docs/queries.md",
         "docs/gl.md",
+        "docs/instruments.md",
+        "docs/timers.md",
         "docs/scripting.md",
         "docs/sessions.md",
     ] {
         let sandbox = Sandbox::new();
         sandbox.compile("split.c", "app", "");
-        sandbox.ok("ln -s $CHECKOUT/tests tests; rprof-shell record ./app 0.3");
+        sandbox.ok("ln -s $CHECKOUT/{tests,examples} .; rprof-shell record ./app 0.3");
         for (language, block) in examples(page) {
             match &*language {
                 "sh" => sandbox.ok(&block),
                 "lua" => {
                     sandbox.write("entries", block);
                     sandbox.ok("rprof-shell < entries")
+                }
+                "c" => {
+                    sandbox.write("example.c", block);
+                    continue;
                 }
                 _ => continue,
             };

@@ -1,66 +1,7 @@
 //! The prompt, in a real terminal.
 
-use crate::sandbox::{Sandbox, wait_until};
-
-const WIDTH: usize = 80;
-
-/// A tmux server of the test's own, with the shell in it.
-struct Terminal<'a>(&'a Sandbox);
-
-impl<'a> Terminal<'a> {
-    fn open(sandbox: &'a Sandbox, command: &str) -> Self {
-        sandbox.ok(&format!("tmux -S tmux -u -f /dev/null new-session -d -x {WIDTH} -y 60 '{command}; echo status $?; sleep 600' > /dev/null 2>&1"));
-        let terminal = Self(sandbox);
-        terminal.expect("rprof>");
-        terminal
-    }
-
-    fn screen(&self, flags: &str) -> String {
-        self.0.ok(&format!("tmux -S tmux capture-pane -p {flags}"))
-    }
-
-    fn keys(&self, keys: &str) {
-        self.0.ok(&format!("tmux -S tmux send-keys {keys}"));
-    }
-
-    fn text(&self, text: &str) {
-        self.keys(&format!("-l '{}'", text.replace('\'', r"'\''")));
-    }
-
-    /// Types a line on a clear screen.
-    fn enter(&self, line: &str) {
-        self.clear();
-        self.text(line);
-        self.keys("Enter");
-    }
-
-    fn clear(&self) {
-        wait_until("the prompt is back", || {
-            self.screen("").lines().last().is_some_and(|line| line.starts_with("rprof>"))
-        });
-        self.keys("C-u C-l");
-        wait_until("the screen is clear", || self.screen("") == "rprof>");
-    }
-
-    #[track_caller]
-    fn expect(&self, text: &str) -> String {
-        let mut screen = String::new();
-        for _ in 0..1500 {
-            screen = self.screen("");
-            if screen.contains(text) {
-                return screen;
-            }
-            std::thread::sleep(std::time::Duration::from_millis(20));
-        }
-        panic!("{text:?} never came:\n{screen}");
-    }
-}
-
-impl Drop for Terminal<'_> {
-    fn drop(&mut self) {
-        self.0.run("tmux -S tmux kill-server");
-    }
-}
+use crate::sandbox::Sandbox;
+use crate::terminal::{Terminal, WIDTH};
 
 #[test]
 fn entries_span_lines_keep_locals_and_go_into_the_history() {

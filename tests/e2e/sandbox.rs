@@ -126,6 +126,16 @@ impl Sandbox {
         sandbox
     }
 
+    /// With `./app` built from a workload against these packages of the SDK.
+    pub fn with_sdk(source: &str, packages: &str, flags: &str) -> Self {
+        let sandbox = Self::new();
+        sandbox.ok("rprof-shell sdk sdk");
+        let package_flags =
+            format!("$(PKG_CONFIG_PATH=$PWD/sdk/lib/pkgconfig pkg-config --cflags --libs {packages})");
+        sandbox.compile(source, "app", &format!("{package_flags} {flags}"));
+        sandbox
+    }
+
     /// From now on, commands run as an ordinary user.
     pub fn drop_privileges(&mut self) {
         if is_root() {
@@ -199,8 +209,14 @@ impl Sandbox {
         let compiler = if source.ends_with(".cpp") { "c++" } else { "cc" };
         self.ok(&format!(
             "cp -n $CHECKOUT/tests/workloads/{{{source},burn.h}} . || true
-             {compiler} -O2 -g -fomit-frame-pointer -pthread {source} {flags} -o {program}"
+             {compiler} -O2 -g -fomit-frame-pointer -pthread $(basename {source}) {flags} -o {program}"
         ));
+    }
+
+    /// The rows of a query over `s`, as CSV with no heading and with spaces between the rows.
+    #[track_caller]
+    pub fn sql(&self, query: &str) -> String {
+        self.lua(&format!("s:sql[[{query}]]:print('csv')")).lines().skip(1).collect::<Vec<_>>().join(" ")
     }
 
     /// Records into `s`, in place of what was there.

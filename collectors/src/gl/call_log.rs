@@ -53,7 +53,7 @@ impl CallLog {
 
     /// The command, set up to load the probe.
     pub fn instrument(&self, command: &Command) -> Result<Command> {
-        probes::REPLAY.preload_into(command, replay::VARIABLE, &self.memory)
+        probes::REPLAY.instrument(command, replay::VARIABLE, &self.memory)
     }
 
     /// The calls that have returned.

@@ -28,8 +28,9 @@ impl Session {
         }?;
         let narrowed = if self.is_narrowed() { ", narrowed" } else { "" };
         let mut counts = Vec::new();
-        for (table, what) in
-            [("gl_calls", "GL calls"), ("frames", "frames")].into_iter().filter(|(table, _)| self.has(table))
+        for (table, what) in [("gl_calls", "GL calls"), ("frames", "frames"), ("spans", "spans")]
+            .into_iter()
+            .filter(|(table, _)| self.has(table))
         {
             counts.push(format!("{} {what}", with_separators(self.table(table)?.count()? as i64)));
         }
@@ -93,6 +94,7 @@ impl Session {
         let heading: Vec<String> = self.heading()?.iter().map(|line| printable(line).into()).collect();
         let mut parts = vec![heading.join("\n")];
         parts.extend(self.gl_report(limit, layout)?);
+        parts.extend(self.instruments_report(layout)?);
         let stored =
             self.events()?.iter().map(|(event, _)| if event.name == OFF_CPU { WALL } else { &event.name });
         for event in event.map_or_else(|| stored.collect(), |event| vec![event]) {

@@ -1,14 +1,16 @@
 //! From a trace to a saved session: the sampled run, any further runs, and the GPU pass.
 
 use super::tables;
-use crate::session::{Additions, Claim, Ended};
+use crate::session::{Additions, Claim, Ended, count_lost};
 use crate::{Recording, Session};
 use rprof_collectors::cpu::{Options, Sampling};
 use rprof_collectors::gl::{self, Pass, Replay, ReplayOptions};
+use rprof_collectors::instruments::{self, GlOptions, InstrumentSet, Instruments};
 use rprof_collectors::symbols::Search;
 use rprof_model::gl::Times;
+use rprof_model::instruments::RenderedFrame;
 use rprof_model::journal::Journal;
-use rprof_model::{Diagnostics, Ending, Info, Result, error, interrupt};
+use rprof_model::{Diagnostics, Ending, Error, Info, Result, error, interrupt};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -19,6 +21,8 @@ pub struct ReplaySettings {
     pub options: ReplayOptions,
     /// How to sample the first run, if at all.
     pub sampling: Option<Sampling>,
+    /// The GL instruments to read in the first run.
+    pub instruments: Option<InstrumentSet>,
     /// How often to time the CPU.
     pub runs: usize,
     /// Whether to time the GPU.
@@ -33,7 +37,7 @@ pub struct ReplaySettings {
 
 enum Folder {
     Sampled(Ended),
-    Plain(Claim, Journal),
+    Plain(Claim, Journal, Option<Error>),
 }
 
 fn first_run(
@@ -45,17 +49,21 @@ fn first_run(
     let (claim, journal) = Claim::of_or_default(settings.out.as_deref(), name)?;
     let info =
         Info { command: Some(pass.command.quoted()), ..crate::session::info_of_now(settings.tags.clone()) };
+    let gl = settings.instruments.map(|instruments| GlOptions { instruments, calls: false });
+    let probes = instruments::Options { gl, ..Default::default() };
     let Some(sampling) = settings.sampling else {
+        let instruments =
+            Instruments::start(&probes, Some(&mut pass.command), &[], Default::default(), &claim.path)?;
         let exit_status = pass.run(report)?;
         let info = Info {
             exit_status,
             ended: if exit_status.is_some() { Ending::Exit } else { Ending::Stop },
             ..info
         };
-        return Ok((Folder::Plain(claim, journal), info));
+        return Ok((Folder::Plain(claim, journal, instruments.stop()), info));
     };
     let options = Options { command: Some(pass.command.clone()), sampling, ..Options::default() };
-    let recording = Recording::start_in(claim, journal, &options, info, settings.search.clone())?;
+    let recording = Recording::start_in(claim, journal, &options, &probes, info, settings.search.clone())?;
     while matches!(recording.recorder.wait(Duration::from_millis(200)), Ok(false)) && !pass.watch(report) {}
     let ended = recording.end()?;
     let info = ended.info()?;
@@ -133,15 +141,25 @@ impl Session {
 
         report("naming functions and saving".into());
         let wanted = settings.options.frames.as_ref();
-        let mut timed =
+        let timed =
             wanted.cloned().unwrap_or(0..log.frames.len()).take(log.frames.len()).filter_map(|frame| {
-                let start = frames.start.get(frame)?;
-                Some(start..start + frames.duration.get(frame)?)
+                Some(RenderedFrame {
+                    time: frames.start.get(frame)?,
+                    duration: Some(frames.duration.get(frame)?),
+                    id: (frame as i64, log.frames[frame].surface.as_deref().map(String::from)),
+                    source: "swap".into(),
+                    pid: None,
+                    tid: None,
+                })
             });
-        let span =
-            timed.next().map(|first| first.start..timed.next_back().map_or(first.end, |last| last.end));
+        let timed: Vec<_> = timed.collect();
+        let span = timed
+            .first()
+            .zip(timed.last())
+            .map(|(first, last)| first.time..last.time + last.duration.unwrap_or(0));
         (log.call_times, log.frame_times) = (calls, frames);
-        let additions = Additions {
+        let mut additions = Additions {
+            frames: Some(timed),
             tables: tables::of(&log, wanted, info.pid)?,
             diagnostics,
             trace: Some(std::path::absolute(trace).unwrap_or(trace.into()).display().to_string()),
@@ -149,7 +167,15 @@ impl Session {
         };
         match folder {
             Folder::Sampled(ended) => ended.save(additions),
-            Folder::Plain(claim, journal) => {
+            Folder::Plain(claim, journal, lost) => {
+                let Additions { tables, diagnostics, frames, .. } = &mut additions;
+                crate::instruments::tables::hold(
+                    &|visit| journal.instruments(visit),
+                    frames.as_deref(),
+                    tables,
+                    diagnostics,
+                )?;
+                count_lost(diagnostics, lost);
                 let (start, duration) =
                     (span.as_ref().map(|span| span.start), span.map_or(0, |span| span.end - span.start));
                 let info = Info { start, duration, trace: additions.trace, ..info };

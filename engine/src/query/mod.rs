@@ -127,7 +127,8 @@ impl Dataframe {
         })
     }
 
-    pub(crate) fn with_units<'a>(mut self, units: impl IntoIterator<Item = (&'a str, Unit)>) -> Self {
+    /// With these columns shown in these units.
+    pub fn with_units<'a>(mut self, units: impl IntoIterator<Item = (&'a str, Unit)>) -> Self {
         units.into_iter().for_each(|(name, unit)| self.units.set(name, Some(unit)));
         self
     }

@@ -24,6 +24,15 @@ pub fn schema_of(table: &Table) -> Schema {
     table.stored().map(|column| Field::new(column.name.into(), data_type(column.kind))).collect()
 }
 
+/// Some rows with the stored columns of a table, in order. Those that they lack are null.
+pub fn with_all_columns(table: &Table, rows: &DataFrame) -> Result<DataFrame> {
+    let column = |column: &rprof_model::schema::Column| {
+        let nulls = |_| Column::full_null(column.name.into(), rows.height(), &data_type(column.kind));
+        rows.column(column.name).cloned().unwrap_or_else(nulls)
+    };
+    DataFrame::new(rows.height(), table.stored().map(column).collect()).checked()
+}
+
 pub fn of_samples(samples: &[Sample], profile: &Profile) -> Result<DataFrame> {
     let (task, event) =
         (|s: &Sample| &profile.tasks[s.task as usize], |s: &Sample| &profile.events[s.event as usize]);

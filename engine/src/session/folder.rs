@@ -63,7 +63,7 @@ impl Drop for Claim {
             return;
         }
         super::save::remove_tables(&self.path);
-        _ = std::fs::remove_file(self.path.join(journal::FILE_NAME));
+        _ = journal::remove_from(&self.path);
         // This fails for one that has gained other files.
         self.path.ancestors().take(self.made).for_each(|folder| _ = std::fs::remove_dir(folder));
     }

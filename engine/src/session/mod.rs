@@ -14,10 +14,12 @@ mod store;
 
 pub use recording::Recording;
 
+pub(crate) use columns::with_all_columns;
 pub(crate) use folder::Claim;
-pub(crate) use recording::{Additions, Ended, info_of_now};
+pub(crate) use recording::{Additions, Ended, count_lost, info_of_now};
 
 use crate::gl::tables::Tables;
+use crate::instruments::timers;
 use crate::query::intervals::TimeSet;
 use crate::query::{Dataframe, Value, named, once, sql};
 use lookups::Leaves;
@@ -162,6 +164,9 @@ impl Session {
             ("diagnostics", _) => Ok(columns::of_diagnostics(self.diagnostics()?)?.lazy()),
             ("locations", _) if self.names.renamed.is_some() || !self.names.hidden.is_empty() => {
                 Ok(columns::of_locations(self.profile()?, self.symbols()?)?.lazy())
+            }
+            ("timers", Some(_)) if self.has("timers") => {
+                Ok(timers::of_spans(self.store.scan(table)?, self.plan(&schema::SPANS)?)?.lazy())
             }
             (_, Some(window)) if table.has("time") => {
                 Ok(self.store.scan(table)?.filter(crate::query::time_is_in(Arc::clone(window))))

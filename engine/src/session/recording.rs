@@ -4,11 +4,15 @@ use super::folder::Claim;
 use super::save::{Counts, SessionWriter, count_missing_symbols, remove_tables};
 use super::{Session, columns, manifest};
 use crate::gl::tables::Tables;
+use crate::instruments::{Live, tables};
 use rprof_collectors::cpu::{Options, Recorded, Recorder};
+use rprof_collectors::instruments::{self, Instruments};
 use rprof_collectors::symbols::{Backing, Names, Search, name_recording};
+use rprof_model::instruments::RenderedFrame;
 use rprof_model::journal::Journal;
 use rprof_model::{
-    Context, Diagnostics, Ending, Info, Location, ModuleKind, OFF_CPU, Profile, Result, Sample, interrupt,
+    Context, Diagnostics, Ending, Error, Info, Location, ModuleKind, OFF_CPU, Profile, Result, Sample,
+    interrupt,
 };
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -19,6 +23,8 @@ use tempfile::TempDir;
 pub struct Recording {
     /// For pausing, waiting and progress.
     pub recorder: Recorder,
+    /// For snapshots and polls.
+    pub instruments: Instruments,
     folder: PathBuf,
     search: Search,
 }
@@ -27,6 +33,7 @@ impl Recording {
     /// Starts recording into `out`, or by default into a new folder under `./rprof_data`.
     pub fn start(
         options: &Options,
+        probes: &instruments::Options,
         out: Option<&Path>,
         tags: BTreeMap<String, String>,
         search: Search,
@@ -37,18 +44,38 @@ impl Recording {
             (None, None) => "system".into(),
         };
         let (claim, journal) = Claim::of_or_default(out, &name)?;
-        Self::start_in(claim, journal, options, info_of_now(tags), search)
+        Self::start_in(claim, journal, options, probes, info_of_now(tags), search)
     }
 
     pub(crate) fn start_in(
         claim: Claim,
         journal: Journal,
         options: &Options,
+        probes: &instruments::Options,
         info: Info,
         search: Search,
     ) -> Result<Self> {
         search.check()?;
-        Ok(Self { recorder: Recorder::start(options, info, journal)?, folder: claim.keep(), search })
+        let (mut options, window) = (options.clone(), (options.delay, options.duration));
+        let instruments =
+            Instruments::start(probes, options.command.as_mut(), &options.pids, window, &claim.path)?;
+        Ok(Self {
+            recorder: Recorder::start(&options, info, journal)?,
+            instruments,
+            folder: claim.keep(),
+            search,
+        })
+    }
+
+    /// Stops or resumes the samples and the instruments. The program runs on.
+    pub fn set_paused(&self, is_paused: bool) -> Result<()> {
+        self.instruments.set_paused(is_paused);
+        self.recorder.set_paused(is_paused)
+    }
+
+    /// A means to follow it as it grows.
+    pub fn live(&self) -> Live {
+        Live::of(&self.folder)
     }
 
     /// Ends the recording, names its code and saves it. A signal only ends it sooner.
@@ -57,7 +84,8 @@ impl Recording {
     }
 
     pub(crate) fn end(self) -> Result<Ended> {
-        Ok(Ended { recorded: self.recorder.stop()?, folder: self.folder, search: self.search })
+        let (lost, recorded) = (self.instruments.stop(), self.recorder.stop()?);
+        Ok(Ended { recorded, lost, folder: self.folder, search: self.search })
     }
 }
 
@@ -70,6 +98,8 @@ pub fn info_of_now(tags: BTreeMap<String, String>) -> Info {
 /// A recording that is over and not yet saved.
 pub struct Ended {
     recorded: Recorded,
+    /// What cut the instruments' journal short.
+    lost: Option<Error>,
     folder: PathBuf,
     search: Search,
 }
@@ -82,6 +112,15 @@ pub struct Additions {
     pub trace: Option<String>,
     /// The only time that is of interest.
     pub window: Option<Range<i64>>,
+    /// The frames of `tables`, which GL instruments are to go by.
+    pub frames: Option<Vec<RenderedFrame>>,
+}
+
+/// Counts the failure of the instruments' journal.
+pub fn count_lost(diagnostics: &mut Diagnostics, lost: Option<Error>) {
+    lost.inspect(|lost| {
+        diagnostics.add("cut-short", 1, format!("the timers and counters were cut short: {}", lost.message))
+    });
 }
 
 impl Ended {
@@ -89,8 +128,9 @@ impl Ended {
         Ok(self.recorded.journal.profile()?.0)
     }
 
-    pub fn save(self, additions: Additions) -> Result<Session> {
-        let Self { recorded, folder, search } = self;
+    pub fn save(self, mut additions: Additions) -> Result<Session> {
+        let Self { recorded, lost, folder, search } = self;
+        count_lost(&mut additions.diagnostics, lost);
         let cause = recorded.failure.as_ref().map(|failure| failure.message.as_str());
         let saved = finish(&recorded.journal, Some(recorded.backings), &search, cause, &folder, additions);
         interrupt::absorb();
@@ -130,7 +170,7 @@ fn finish(
     search: &Search,
     failure: Option<&str>,
     folder: &Path,
-    Additions { tables, diagnostics: mut others, trace, window }: Additions,
+    Additions { tables, diagnostics: mut others, trace, window, frames }: Additions,
 ) -> Result<()> {
     let (mut info, mut profile) = journal.profile()?;
     let backings = backings
@@ -170,7 +210,9 @@ fn finish(
 
     others.merge(&diagnostics);
 
-    let mut writer = SessionWriter::begin(folder, &profile, &names.symbols, &others, &counts)?;
+    let mut writer = SessionWriter::begin(folder, &profile, &names.symbols, &counts)?;
+    let mut sink = |table, rows| writer.add_rows(table, rows);
+    others.merge(&tables::write(&|visit| journal.instruments(visit), frames.as_deref(), &mut sink)?);
     tables.into_iter().try_for_each(|(table, rows)| writer.add_table(table, rows))?;
     journal.samples(|mut samples| {
         window.iter().for_each(|window| clip(&mut samples, window, &profile));
@@ -180,7 +222,7 @@ fn finish(
     if let Some(window) = window {
         (info.start, info.duration) = (Some(window.start), window.end - window.start);
     }
-    writer.finish(Info { trace, ..info })
+    writer.finish(Info { trace, ..info }, &others)
 }
 
 /// Keeps the samples in a window, and the part of each wait that is.

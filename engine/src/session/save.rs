@@ -2,7 +2,7 @@
 
 use super::compact::{Compacted, compact};
 use super::folder::Claim;
-use super::manifest::{self, Manifest, Seal};
+use super::manifest::{self, Manifest};
 use super::parquet::{TableWriter, path_of};
 use super::{Session, columns};
 use crate::query::run::{self, Checked};
@@ -12,6 +12,7 @@ use rprof_model::journal::Journal;
 use rprof_model::schema::{self, TABLES, Table};
 use rprof_model::{Context, Diagnostics, Info, Location, ModuleKind, Profile, Result, Symbols};
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -25,8 +26,7 @@ pub struct Counts {
 pub struct SessionWriter {
     folder: PathBuf,
     kept: Compacted,
-    samples: TableWriter,
-    seals: BTreeMap<String, Seal>,
+    files: BTreeMap<&'static str, TableWriter>,
 }
 
 /// Removes what an unfinished save left.
@@ -36,13 +36,7 @@ pub fn remove_tables(folder: &Path) {
 
 impl SessionWriter {
     /// Writes what the samples refer to. The samples come next.
-    pub fn begin(
-        folder: &Path,
-        profile: &Profile,
-        symbols: &Symbols,
-        diagnostics: &Diagnostics,
-        counts: &Counts,
-    ) -> Result<Self> {
+    pub fn begin(folder: &Path, profile: &Profile, symbols: &Symbols, counts: &Counts) -> Result<Self> {
         remove_tables(folder);
         let kept = compact(profile, symbols, &counts.stacks, &counts.tasks);
         let events: Vec<_> = profile.events.iter().zip(counts.events.iter().copied()).collect();
@@ -52,28 +46,25 @@ impl SessionWriter {
             (&schema::MODULES, columns::of_modules(&kept.profile.modules)?),
             (&schema::THREADS, columns::of_tasks(&kept.profile.tasks)?),
             (&schema::EVENTS, columns::of_events(&events)?),
-            (&schema::DIAGNOSTICS, columns::of_diagnostics(diagnostics)?),
+            (&schema::SAMPLES, DataFrame::empty_with_schema(&columns::schema_of(&schema::SAMPLES))),
         ];
-        let samples = TableWriter::create(folder, &schema::SAMPLES)?;
-        let mut writer = Self { folder: folder.into(), kept, samples, seals: BTreeMap::new() };
+        let mut writer = Self { folder: folder.into(), kept, files: BTreeMap::new() };
         tables.into_iter().try_for_each(|(table, rows)| writer.add_rows(table, rows))?;
         Ok(writer)
     }
 
-    fn add_rows(&mut self, table: &'static Table, rows: DataFrame) -> Result<()> {
-        let mut file = TableWriter::create(&self.folder, table)?;
-        file.append(rows)?;
-        self.seal(table, file)
-    }
-
-    fn seal(&mut self, table: &Table, file: TableWriter) -> Result<()> {
-        self.seals.insert(table.name.into(), file.finish()?);
-        Ok(())
+    /// Adds rows that have a table's stored columns.
+    pub fn add_rows(&mut self, table: &'static Table, rows: DataFrame) -> Result<()> {
+        match self.files.entry(table.name) {
+            Entry::Occupied(file) => file.into_mut().append(rows),
+            Entry::Vacant(place) => place.insert(TableWriter::create(&self.folder, table)?).append(rows),
+        }
     }
 
     pub fn add_table(&mut self, table: &'static Table, rows: LazyFrame) -> Result<()> {
         let file = run::fold(rows, TableWriter::create(&self.folder, table)?, TableWriter::append)?;
-        self.seal(table, file)
+        self.files.insert(table.name, file);
+        Ok(())
     }
 
     /// Adds samples, whose ids are those of the profile that `begin` was given.
@@ -83,13 +74,17 @@ impl SessionWriter {
             let new = old.apply_values(|id| ids.get(id as usize).map_or(-1, |&id| i64::from(id)));
             rows.with_column(new.into_column()).checked()?;
         }
-        self.samples.append(rows)
+        self.add_rows(&schema::SAMPLES, rows)
     }
 
-    pub fn finish(mut self, info: Info) -> Result<()> {
-        self.seals.insert(schema::SAMPLES.name.into(), self.samples.finish()?);
-        let (json, path) =
-            (Manifest::new(info, self.seals).to_json()?, self.folder.join(manifest::FILE_NAME));
+    pub fn finish(mut self, info: Info, diagnostics: &Diagnostics) -> Result<()> {
+        self.add_rows(&schema::DIAGNOSTICS, columns::of_diagnostics(diagnostics)?)?;
+        let seals = self
+            .files
+            .into_iter()
+            .map(|(name, file)| Ok((name.into(), file.finish()?)))
+            .collect::<Result<_>>()?;
+        let (json, path) = (Manifest::new(info, seals).to_json()?, self.folder.join(manifest::FILE_NAME));
         let write = || {
             let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
             file.write_all(&json)?;
@@ -167,14 +162,14 @@ impl Session {
             tasks: self.sum_by(samples.clone(), "task", "count", profile.tasks.len())?,
             events: profile.events.iter().map(count).collect::<Result<_>>()?,
         };
-        let mut writer =
-            SessionWriter::begin(&claim.path, profile, self.symbols()?, self.diagnostics()?, &counts)?;
-        for table in TABLES.iter().filter(|table| table.name != schema::SAMPLES.name) {
-            if self.has(table.name) && !writer.seals.contains_key(table.name) {
+        let mut writer = SessionWriter::begin(&claim.path, profile, self.symbols()?, &counts)?;
+        for table in TABLES.iter().filter(|table| table.name != schema::DIAGNOSTICS.name) {
+            if self.has(table.name) && !writer.files.contains_key(table.name) {
                 writer.add_table(table, self.plan(table)?)?;
             }
         }
-        run::fold(samples, writer, SessionWriter::add_samples)?.finish(self.info().clone())?;
+        run::fold(samples, writer, SessionWriter::add_samples)?
+            .finish(self.info().clone(), self.diagnostics()?)?;
         journal.remove()?;
         Self::open(&claim.keep())
     }

@@ -9,7 +9,7 @@ use unicode_width::UnicodeWidthStr;
 const GAP: &str = "  ";
 const NULL: &str = "null";
 /// Columns of sentences, which are wrapped and never shortened.
-const PROSE: [&str; 4] = ["message", "detail", "fix", "remedy"];
+const PROSE: [&str; 5] = ["reason", "message", "detail", "fix", "remedy"];
 /// Columns that say most at their start.
 const CODE: [&str; 2] = ["source", "instruction"];
 /// The columns that are left out first when the terminal is narrow.
@@ -145,6 +145,7 @@ impl Dataframe {
                 let unit = match (self.units.get(name), field("unit")) {
                     (Some(Unit::PerRow), Some(Value::Text(unit))) => match Unit::named(unit) {
                         Some(Unit::Timestamp) if *name == "stddev" => Some(Unit::Duration),
+                        None if unit == "ratio" => Some(Unit::Count),
                         unit => unit,
                     },
                     (Some(Unit::PerRow), _) => None,

@@ -360,7 +360,7 @@ fn expressions(call: &mut Call<'_>) -> Result<Expressions> {
     })
 }
 
-fn to_lua(lua: &Lua, value: rprof_engine::Value<'_>) -> mlua::Result<Value> {
+pub fn to_lua(lua: &Lua, value: rprof_engine::Value<'_>) -> mlua::Result<Value> {
     use rprof_engine::Value as Cell;
     match value {
         Cell::Null => Ok(Value::Nil),

@@ -8,7 +8,7 @@ use crate::errors::FromLuaError;
 use crate::terminal;
 use mlua::{MultiValue, Table, Value};
 use rprof_engine::{Dataframe, Session, tables};
-use rprof_model::{Result, error};
+use rprof_model::{Context, Error, Result, Unit, error};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -31,7 +31,10 @@ pub const FUNCTIONS: &[Function] = &[
             let _busy = crate::progress::Busy::with("opening the session");
             let session = Session::open(&path)?;
             if path.is_file() {
-                super::recording::announce(&session, true)?;
+                super::recording::announce(
+                    &session,
+                    super::recording::Voice { is_quiet: true, warns: true },
+                )?;
             }
             call.give(Object(session))
         },
@@ -86,12 +89,15 @@ pub const FUNCTIONS: &[Function] = &[
     },
     Function {
         name: "dataframe",
-        parameters: &[field(
-            "data",
-            "table",
-            "Lists by column name, or a list of rows. Columns are in alphabetical order.",
-        )],
-        options: &[],
+        parameters: &[field("data", "table", "Lists by column name, or a list of rows."), OPTIONS],
+        options: &[&[
+            field("columns", "string[]", "The columns to have, in order. By default all, by the alphabet."),
+            field(
+                "units",
+                "table<string, \"ns\"|\"time\"|\"bytes\"|\"percent\"|\"count\">",
+                "How to show columns.",
+            ),
+        ]],
         returns: "Dataframe",
         doc: "Makes a dataframe of your own values. `time` and `duration` are taken as nanoseconds.",
         example: "rprof.dataframe{time = {s.info.start}, duration = {rprof.ms(100)}}",
@@ -159,6 +165,35 @@ pub const FUNCTIONS: &[Function] = &[
         },
     },
     Function {
+        name: "interrupted",
+        parameters: &[],
+        options: &[],
+        returns: "boolean",
+        doc: "Tells whether Ctrl-C has ended a recording. No other will start, so a loop of them should report what it has.",
+        example: "rprof.interrupted()",
+        call: |call| call.give(rprof_model::interrupt::received().is_some()),
+    },
+    Function {
+        name: "list",
+        parameters: &[field("folder", "string", "")],
+        options: &[],
+        returns: "string[]",
+        doc: "Gives the names in a folder, sorted. A folder that is not there has none.",
+        example: "rprof.list(\".\")",
+        call: |call| {
+            let folder: PathBuf = call.next()?;
+            let entries = folder
+                .exists()
+                .then(|| folder.read_dir())
+                .transpose()
+                .context(|| format!("cannot list {}", folder.display()))?;
+            let mut names: Vec<_> =
+                entries.into_iter().flatten().flatten().map(|entry| entry.file_name()).collect();
+            names.sort();
+            call.give(names)
+        },
+    },
+    Function {
         name: "warn",
         parameters: &[field("message", "string", "")],
         options: &[],
@@ -201,5 +236,19 @@ fn dataframe(call: &mut Call<'_>) -> Result<MultiValue> {
         };
         columns.insert(name, values);
     }
-    call.give(Object(Dataframe::from_values(columns.into_iter().collect())?))
+    let (options, height) = (call.options()?, columns.values().next().map_or(height, Vec::len));
+    let names = options.get::<Vec<String>>("columns")?.unwrap_or_else(|| columns.keys().cloned().collect());
+    let column = |name: String| {
+        let values = columns.remove(&name).unwrap_or_else(|| vec![rprof_engine::Value::Null; height]);
+        (name, values)
+    };
+    let mut table = Dataframe::from_values(names.into_iter().map(column).collect())?;
+    for (name, unit) in options.map::<String, String>("units")? {
+        table = table.with_units([(
+            &*name,
+            Unit::named(&unit)
+                .ok_or_else(|| Error::unknown("unit", &unit, Unit::NAMES.map(|(name, _)| name)))?,
+        )]);
+    }
+    call.give(Object(table))
 }

@@ -2,7 +2,7 @@
 
 use super::Object;
 use super::process::{COMMAND, display, required_command};
-use super::recording::{SAVING, SEARCH, announce, rate, search, tags};
+use super::recording::{SAVING, SEARCH, Voice, announce, rate, search, tags};
 use crate::call::{Call, read};
 use crate::declare::{Function, OPTIONS, field};
 use crate::errors::FromLuaError;
@@ -61,6 +61,7 @@ pub const FUNCTIONS: &[Function] = &[
                 field("sample", "boolean", "Samples the first run, on and off the CPU. By default true."),
                 field("freq", "integer|\"max\"", "Samples a second. By default 999."),
                 field("stack", "integer", "Bytes of stack to unwind, as for `record`."),
+                field("gl", "boolean|table", "Reads GL instruments in the first run, as for `record`."),
                 field("gpu", "boolean", "Makes a further pass for GPU times and pixels. By default true."),
                 field(
                     "timeout",
@@ -177,13 +178,13 @@ fn trace(call: &mut Call<'_>) -> Result<MultiValue> {
         frames: options.get("frames")?,
         duration: options.get("duration")?,
     };
-    let is_quiet: bool = options.or_default("quiet")?;
-    let busy = (!is_quiet).then(|| Busy::with("tracing"));
+    let voice = Voice::of(&options)?;
+    let busy = (!voice.is_quiet).then(|| Busy::with("tracing"));
     let mut report = |done: String| {
         busy.iter().for_each(|busy| busy.update(format!("tracing: {done}; Ctrl-C keeps them")))
     };
     let session = Session::trace(&how, options.get::<PathBuf>("out")?.as_deref(), &mut report)?;
-    announce(&session, is_quiet)?;
+    announce(&session, voice)?;
     call.give(Object(session))
 }
 
@@ -214,17 +215,18 @@ fn replay(call: &mut Call<'_>) -> Result<MultiValue> {
             environment: vec![("DISPLAY".into(), Some(display(call.lua)?.into()))],
         },
         sampling: options.get("sample")?.unwrap_or(true).then_some(sampling),
+        instruments: super::instruments::options(&options)?.gl.map(|gl| gl.instruments),
         runs: options.get("runs")?.unwrap_or(1),
         gpu: options.get("gpu")?.unwrap_or(true),
         out: options.get("out")?,
         tags: tags(&options)?,
         search: search(&options)?,
     };
-    let is_quiet: bool = options.or_default("quiet")?;
-    let busy = (!is_quiet).then(|| Busy::with("replaying"));
+    let voice = Voice::of(&options)?;
+    let busy = (!voice.is_quiet).then(|| Busy::with("replaying"));
     let session = Session::replay(&trace, &settings, &mut |state| {
         busy.iter().for_each(|busy| busy.update(state.clone()))
     })?;
-    announce(&session, is_quiet)?;
+    announce(&session, voice)?;
     call.give(Object(session))
 }

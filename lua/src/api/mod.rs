@@ -3,8 +3,10 @@
 mod dataframe;
 mod general;
 mod gl;
+mod instruments;
 mod process;
 mod recording;
+mod running;
 mod script_options;
 mod session;
 mod session_output;
@@ -29,6 +31,7 @@ static RPROF: Class = Class {
     functions: &[
         recording::FUNCTIONS,
         gl::FUNCTIONS,
+        instruments::FUNCTIONS,
         process::FUNCTIONS,
         general::FUNCTIONS,
         script_options::FUNCTIONS,
@@ -37,7 +40,7 @@ static RPROF: Class = Class {
 
 /// The module, and then each kind of object.
 pub static CLASSES: [&Class; 6] =
-    [&RPROF, &session::CLASS, &dataframe::CLASS, &dataframe::GROUPING, &recording::CLASS, &process::CLASS];
+    [&RPROF, &session::CLASS, &dataframe::CLASS, &dataframe::GROUPING, &running::CLASS, &process::CLASS];
 
 /// A Rust value that Lua sees as an object of a declared class.
 pub trait Exposed: Clone + 'static {
@@ -75,7 +78,7 @@ pub fn class_of(value: &Value) -> Option<&'static Class> {
         class::<Session>,
         class::<Dataframe>,
         class::<Grouping>,
-        class::<recording::Handle>,
+        class::<running::Handle>,
         class::<process::Handle>,
     ];
     tests.into_iter().find_map(|test| test(value))
@@ -153,7 +156,7 @@ pub fn declaration_of(lua: &Lua, value: &Value) -> Option<(&'static Class, &'sta
 /// What has to be ended before the shell exits.
 #[derive(Default)]
 struct Children {
-    recordings: Vec<recording::Handle>,
+    recordings: Vec<running::Handle>,
     processes: Vec<process::Handle>,
     display: Option<rprof_collectors::display::VirtualDisplay>,
 }

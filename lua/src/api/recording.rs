@@ -1,23 +1,21 @@
 //! Recording.
 
-use super::process::{COMMAND, command};
-use super::{Exposed, Object, with_children};
+use super::instruments::{self, INSTRUMENTS};
+use super::process::{COMMAND, command, display};
+use super::running::Handle;
+use super::{Object, with_children};
 use crate::call::{Call, Options};
-use crate::declare::{Class, Field, Function, field};
-use crate::errors::FromLuaError;
-use crate::progress::Busy;
-use crate::terminal;
+use crate::declare::{Field, Function, field};
+use crate::{live, terminal};
 use mlua::{Lua, MultiValue, Value};
-use rprof_collectors::cpu::{self, Access, Rate, Recorder, Sampling, Unwind};
+use rprof_collectors::cpu::{self, Access, Rate, Sampling, Unwind};
+use rprof_collectors::process::Output;
 use rprof_collectors::symbols::Search;
 use rprof_engine::{Recording, Session};
-use rprof_model::{Result, error, with_separators};
-use std::cell::RefCell;
+use rprof_model::{Context, Result, error};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::path::PathBuf;
-use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::path::{Path, PathBuf};
 
 const SAMPLING: &[Field] = &[
     field("pid", "integer|integer[]", "Running processes to sample, with their threads and new children."),
@@ -45,7 +43,8 @@ const SAMPLING: &[Field] = &[
 pub const SAVING: &[Field] = &[
     field("out", "string", "A new or empty folder for the session. By default `./rprof_data/<time>-<name>`."),
     field("tags", "table<string, string|number>", "Labels to keep in `s.info.tags`."),
-    field("quiet", "boolean", "Shows no progress and no summary. Warnings are still printed."),
+    field("quiet", "boolean", "Shows no progress and no summary."),
+    field("warn", "boolean", "With `false`, warnings are only kept in `diagnostics`, and not printed."),
 ];
 
 /// The options that say where debug info is.
@@ -73,31 +72,41 @@ pub const FUNCTIONS: &[Function] = &[
     Function {
         name: "record",
         parameters: &[field("options", "table", "")],
-        options: &[COMMAND, SAMPLING, SAVING, SEARCH],
+        options: &[COMMAND, SAMPLING, INSTRUMENTS, SAVING, SEARCH],
         returns: "Session",
         doc: "Samples a command, running processes or the whole system, and saves the session. It ends when the program \
               does, when the time is up, or at Ctrl-C, which keeps what was sampled.",
         example: "rprof.record{\"./app\", 0.2, freq = 4000}:top()",
         call: |call| {
-            let handle = start(call, false)?;
+            let handle = start(call.lua, &call.options()?, false, None)?;
             call.give(Object(handle.wait()?))
         },
     },
     Function {
         name: "start",
         parameters: &[field("options", "table", "")],
-        options: &[COMMAND, SAMPLING, SAVING, SEARCH],
+        options: &[COMMAND, SAMPLING, INSTRUMENTS, SAVING, SEARCH],
         returns: "Recording",
         doc: "Starts recording and returns at once. A recording that is never stopped is saved when the shell exits.",
         example: "local recording = rprof.start{\"./app\", 30}\nrprof.sleep(0.2)\nrecording:stop():top()",
         call: |call| {
-            let handle = start(call, true)?;
+            let handle = start(call.lua, &call.options()?, true, None)?;
             with_children(call.lua, |children| {
                 children.recordings.retain(Handle::is_running);
                 children.recordings.push(handle.clone());
             });
             call.give(Object(handle))
         },
+    },
+    Function {
+        name: "live",
+        parameters: &[field("options", "table", "")],
+        options: &[COMMAND, SAMPLING, INSTRUMENTS, SAVING, SEARCH],
+        returns: "Session",
+        doc: "Records as `record` does, and meanwhile fills the terminal with the hot functions, the timer tree, the counters and \
+              the frame times. Leaving it saves the session. What the command prints is shown afterwards.",
+        example: "pcall(rprof.live, {\"./app\", 5}) -- It needs a terminal.",
+        call: watch,
     },
     Function {
         name: "can_sample_system",
@@ -128,24 +137,66 @@ pub fn tags(options: &Options) -> Result<BTreeMap<String, String>> {
     Ok(tags.map(|(name, value)| (name, value.to_string_lossy().into())).collect())
 }
 
-/// Prints a new session's warnings, and unless told to be quiet where it is.
-pub fn announce(session: &Session, is_quiet: bool) -> Result<()> {
-    session.warnings()?.iter().for_each(|warning| terminal::warn(warning));
-    if !is_quiet {
+/// What to say of a new session.
+#[derive(Clone, Copy)]
+pub struct Voice {
+    pub is_quiet: bool,
+    pub warns: bool,
+}
+
+impl Voice {
+    pub fn of(options: &Options) -> Result<Self> {
+        Ok(Self { is_quiet: options.or_default("quiet")?, warns: options.get("warn")?.unwrap_or(true) })
+    }
+}
+
+/// Prints a new session's warnings, and where it is.
+pub fn announce(session: &Session, voice: Voice) -> Result<()> {
+    session.warnings()?.iter().filter(|_| voice.warns).for_each(|warning| terminal::warn(warning));
+    if !voice.is_quiet {
         terminal::tell("", 0, &format!("saved {}: {}", session.path().display(), session.summary()?));
     }
     Ok(())
 }
 
-fn start(call: &mut Call<'_>, in_background: bool) -> Result<Handle> {
-    let (options, defaults) = (call.options()?, Sampling::default());
+fn watch(call: &mut Call<'_>) -> Result<MultiValue> {
+    let options = call.options()?;
+    live::require_terminal()?;
+    let mut output = tempfile::NamedTempFile::new().context(|| "cannot make a temporary file")?;
+    let handle = start(call.lua, &options, true, Some(output.path()))?;
+    let shown = handle.with(live::show);
+    let session = handle.stop();
+    _ = std::io::copy(&mut output, &mut std::io::stdout()).and(std::io::Write::flush(&mut std::io::stdout()));
+    call.give(Object(shown.and(session)?))
+}
+
+/// `output` takes what the command would print on our terminal.
+fn start(lua: &Lua, options: &Options, in_background: bool, output: Option<&Path>) -> Result<Handle> {
+    let (probes, defaults) = (instruments::options(options)?, Sampling::default());
+    let mut command = command(options, in_background)?;
+    if let Some(command) = &mut command {
+        let inherited = [&mut command.stdout, &mut command.stderr]
+            .into_iter()
+            .filter(|stream| **stream == Output::Inherit);
+        inherited
+            .for_each(|stream| *stream = output.map_or(Output::Inherit, |file| Output::File(file.into())));
+        let has_screen = std::env::var_os("WAYLAND_DISPLAY").is_some()
+            || command.environment.iter().any(|(name, _)| name == "DISPLAY");
+        // A program on EGL may need no display, so that there is none is not an error.
+        if probes.gl.is_some()
+            && !has_screen
+            && let Ok(display) = display(lua)
+        {
+            command.environment.push(("DISPLAY".into(), Some(display.into())));
+        }
+    }
     let wanted = cpu::Options {
-        command: command(&options, in_background)?,
+        command,
         pids: options.or_default("pid")?,
         system: options.or_default("system")?,
         events: options.or_default("event")?,
         sampling: Sampling {
-            rate: rate(&options)?,
+            rate: rate(options)?,
             unwind: options
                 .get::<String>("unwind")?
                 .map_or(Ok(defaults.unwind), |name| Unwind::named(&name))?,
@@ -156,144 +207,7 @@ fn start(call: &mut Call<'_>, in_background: bool) -> Result<Handle> {
         delay: options.or_default("delay")?,
         duration: options.get("duration")?,
     };
-    let (out, is_quiet) = (options.get::<PathBuf>("out")?, options.or_default("quiet")?);
-    let recording = Recording::start(&wanted, out.as_deref(), tags(&options)?, search(&options)?)?;
-    Ok(Handle(Rc::new(Shared {
-        pid: recording.recorder.pid(),
-        started: Instant::now(),
-        delay: wanted.delay,
-        duration: wanted.duration,
-        is_quiet,
-        running: Some(recording).into(),
-        saved: None.into(),
-    })))
-}
-
-struct Shared {
-    pid: Option<i32>,
-    started: Instant,
-    delay: Duration,
-    duration: Option<Duration>,
-    is_quiet: bool,
-    running: RefCell<Option<Recording>>,
-    saved: RefCell<Option<Result<Session>>>,
-}
-
-#[derive(Clone)]
-pub struct Handle(Rc<Shared>);
-
-impl Handle {
-    pub fn is_running(&self) -> bool {
-        self.0.running.borrow().is_some()
-    }
-
-    fn with_recorder<T>(&self, act: impl FnOnce(&Recorder) -> Result<T>) -> Result<T> {
-        act(&self
-            .0
-            .running
-            .borrow()
-            .as_ref()
-            .ok_or_else(|| error!("the recording has been stopped"))?
-            .recorder)
-    }
-
-    fn status(&self, recorder: &Recorder) -> String {
-        let Shared { started, delay, duration, .. } = &*self.0;
-        let seconds_to = |end: Duration| end.saturating_sub(started.elapsed()).as_secs_f64().ceil();
-        if started.elapsed() < *delay {
-            return format!("sampling starts in {} s", seconds_to(*delay));
-        }
-        let left = duration
-            .map(|duration| format!(", {} s to go", seconds_to(delay.saturating_add(duration))))
-            .unwrap_or_default();
-        format!("recording: {} samples{left}", with_separators(recorder.samples() as i64))
-    }
-
-    fn wait(&self) -> Result<Session> {
-        let busy = (!self.0.is_quiet).then(|| Busy::with("recording"));
-        // Ctrl-C is an error of the wait, and only ends the recording sooner.
-        while let Ok(false) = self.with_recorder(|recorder| {
-            busy.iter().for_each(|busy| busy.update(self.status(recorder) + "; Ctrl-C keeps them"));
-            recorder.wait(Duration::from_millis(500))
-        }) {}
-        drop(busy);
-        self.stop()
-    }
-
-    fn stop(&self) -> Result<Session> {
-        if let Some(recording) = self.0.running.take() {
-            let _busy = (!self.0.is_quiet).then(|| Busy::with("naming functions and saving"));
-            let session = self.0.saved.borrow_mut().insert(recording.stop()).clone()?;
-            announce(&session, self.0.is_quiet)?;
-        }
-        self.0.saved.borrow().clone().unwrap_or_else(|| Err(error!("the recording failed")))
-    }
-}
-
-fn set_paused(call: &mut Call<'_>, is_paused: bool) -> Result<MultiValue> {
-    call.this::<Handle>()?.with_recorder(|recorder| recorder.set_paused(is_paused))?;
-    call.give(())
-}
-
-pub static CLASS: Class = Class {
-    name: "Recording",
-    receiver: "recording:",
-    doc: "A recording that `rprof.start` began.",
-    fields: &[field("pid", "integer?", "The process that was launched or attached to.")],
-    functions: &[&[
-        Function {
-            name: "pause",
-            parameters: &[],
-            options: &[],
-            returns: "",
-            doc: "Stops taking samples. The program runs on.",
-            example: "local recording = rprof.start{\"./app\", 30}\nrecording:pause()",
-            call: |call| set_paused(call, true),
-        },
-        Function {
-            name: "resume",
-            parameters: &[],
-            options: &[],
-            returns: "",
-            doc: "Takes samples again.",
-            example: "local recording = rprof.start{\"./app\", 30}\nrecording:pause()\nrecording:resume()",
-            call: |call| set_paused(call, false),
-        },
-        Function {
-            name: "wait",
-            parameters: &[],
-            options: &[],
-            returns: "Session",
-            doc: "Waits for the program to end or the time to be up, and saves the session.",
-            example: "rprof.start{\"./app\", 0.1}:wait()",
-            call: |call| call.this::<Handle>()?.wait().and_then(|session| call.give(Object(session))),
-        },
-        Function {
-            name: "stop",
-            parameters: &[],
-            options: &[],
-            returns: "Session",
-            doc: "Ends the recording and any command that it launched, and saves the session.",
-            example: "rprof.start{\"./app\", 30}:stop()",
-            call: |call| call.this::<Handle>()?.stop().and_then(|session| call.give(Object(session))),
-        },
-    ]],
-};
-
-impl Exposed for Handle {
-    const CLASS: &'static Class = &CLASS;
-
-    fn text(&self) -> Result<String> {
-        Ok(self
-            .with_recorder(|recorder| Ok(self.status(recorder)))
-            .unwrap_or_else(|_| "a recording that has been stopped".into()))
-    }
-
-    fn field(&self, lua: &Lua, key: &Value) -> Result<Option<Value>> {
-        key.as_string().filter(|key| **key == "pid").map(|_| lua.pack(self.0.pid).ours()).transpose()
-    }
-
-    fn close(&self) -> Result<()> {
-        self.stop().map(drop)
-    }
+    let (out, voice) = (options.get::<PathBuf>("out")?, Voice::of(options)?);
+    let recording = Recording::start(&wanted, &probes, out.as_deref(), tags(options)?, search(options)?)?;
+    Ok(Handle::new(recording, &wanted, voice))
 }

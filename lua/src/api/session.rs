@@ -45,7 +45,13 @@ pub static CLASS: Class = Class {
         ),
         field("path", "string", "Its folder, or the file that it was read from."),
     ],
-    functions: &[TABLES, super::gl::METHODS, NARROWING, session_output::FUNCTIONS],
+    functions: &[
+        TABLES,
+        super::gl::METHODS,
+        super::instruments::METHODS,
+        NARROWING,
+        session_output::FUNCTIONS,
+    ],
 };
 
 const TABLES: &[Function] = &[

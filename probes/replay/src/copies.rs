@@ -2,6 +2,7 @@
 
 use crate::log;
 use libc::c_void;
+use rprof_probe_shared::now;
 use rprof_probe_shared::replay::{COPY, Entry};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -46,8 +47,8 @@ pub unsafe extern "C" fn memcpy(to: *mut c_void, from: *const c_void, length: us
     let copy = || unsafe { libc::memcpy(to, from, length) };
     let Some((log, skipped)) = expected else { return copy() };
     NEXT.store(next + skipped + 1, Relaxed);
-    let start = log::now();
+    let start = now();
     copy();
-    log.append(Entry { start, end: log::now(), function: COPY }, false);
+    log.append(Entry { start, end: now(), function: COPY }, false);
     to
 }

@@ -30,10 +30,6 @@ pub fn get() -> Option<&'static Log> {
     LOG.get()
 }
 
-pub fn now() -> i64 {
-    rprof_probe_shared::clock(libc::CLOCK_MONOTONIC)
-}
-
 impl Log {
     /// With `may_extend`, a call of the function before only makes that entry longer.
     pub fn append(&self, entry: Entry, may_extend: bool) {

@@ -2,6 +2,7 @@
 
 use crate::{copies, log};
 use libc::{c_char, c_void};
+use rprof_probe_shared::now;
 use rprof_probe_shared::replay::{ENDS_FRAME, Entry, MAPS, MOST_FUNCTIONS, POLLS};
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
@@ -51,12 +52,12 @@ fn before(index: usize) -> i64 {
         // call, and writes out the trace at exit.
         unsafe { libc::exit(0) }
     }
-    log::now()
+    now()
 }
 
 #[inline(never)]
 fn after(index: usize, start: i64, result: usize) {
-    let end = log::now();
+    let end = now();
     let Some(log) = log::get() else { return };
     let flags = log.header.functions[index].flags;
     if flags & MAPS != 0 {

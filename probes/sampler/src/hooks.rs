@@ -81,7 +81,8 @@ unsafe extern "C" fn pthread_create(
         if mailbox().is_none() {
             return real::pthread_create()(id, attributes, routine, argument);
         }
-        let start = Box::into_raw(Box::new(Start { routine, argument, parent: thread::identity() }));
+        let start =
+            Box::into_raw(Box::new(Start { routine, argument, parent: rprof_probe_shared::identity() }));
         let failure = real::pthread_create()(id, attributes, run_thread, start.cast());
         if failure != 0 {
             drop(Box::from_raw(start));

@@ -2,6 +2,7 @@
 
 use crate::{SIGNAL, clock, hooks, mailbox, message, send};
 use libc::c_void;
+use rprof_probe_shared::identity;
 use rprof_probe_shared::sampler::{Kind, Message};
 use std::cell::Cell;
 use std::ops::Range;
@@ -39,12 +40,6 @@ pub fn start(parent: Option<(i32, i32)>) {
     // SAFETY: the key's destructor frees the value.
     unsafe { libc::pthread_setspecific(KEY.load(Relaxed), (&raw const *thread).cast()) };
     thread.arm(parent);
-}
-
-/// The calling thread's process and thread ids.
-pub fn identity() -> (i32, i32) {
-    // SAFETY: neither call takes anything.
-    unsafe { (libc::getpid(), libc::syscall(libc::SYS_gettid) as i32) }
 }
 
 fn own_stack() -> Range<usize> {

@@ -1,9 +1,12 @@
 //! The memory that probes share with the shell, and how a probe finds it.
 
-#![no_std]
-
+pub mod arena;
+pub mod gl;
+pub mod records;
 pub mod replay;
+pub mod report;
 pub mod sampler;
+pub mod tally;
 
 use core::ffi::CStr;
 
@@ -34,4 +37,16 @@ pub fn clock(id: libc::clockid_t) -> i64 {
     // SAFETY: `time` is live.
     unsafe { libc::clock_gettime(id, &mut time) };
     time.tv_sec * 1_000_000_000 + time.tv_nsec
+}
+
+/// Nanoseconds on `CLOCK_MONOTONIC`, the clock of every recorded time.
+#[inline]
+pub fn now() -> i64 {
+    clock(libc::CLOCK_MONOTONIC)
+}
+
+/// The calling thread's process and thread ids.
+pub fn identity() -> (i32, i32) {
+    // SAFETY: neither call takes anything.
+    unsafe { (libc::getpid(), libc::syscall(libc::SYS_gettid) as i32) }
 }

@@ -82,7 +82,7 @@ impl TimerSource {
 
     /// The command, set up to load the probe.
     pub fn instrument(&self, command: &Command) -> Result<Command> {
-        probes::SAMPLER.preload_into(command, sampler::VARIABLE, &self.memory)
+        probes::SAMPLER.instrument(command, sampler::VARIABLE, &self.memory)
     }
 
     fn take(&mut self, message: &Message, data: std::ops::Range<usize>, batch: &mut Batch) {

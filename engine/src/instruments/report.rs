@@ -1,0 +1,121 @@
+//! The report on a session's timers and counters, which is the one that a program prints itself.
+
+use super::timers::TimerTree;
+use crate::query::run::Checked;
+use crate::{Dataframe, Layout, Session, Value};
+use polars::prelude::*;
+use rprof_model::{Result, Unit};
+use rprof_probe_shared::report::{CounterRow, Report};
+
+/// A custom column: its title, and a function from a row's fields to its text.
+pub type ReportColumn<'a> = (String, Box<dyn Fn(Vec<(&str, Value<'_>)>) -> Result<String> + 'a>);
+
+fn cells(columns: &[ReportColumn<'_>], table: &Dataframe, frames: i64) -> Result<Vec<(String, Vec<String>)>> {
+    let rows = table.rows(None)?;
+    let column = |(title, cell): &ReportColumn<'_>| {
+        let fields = |row| rows.row(row).chain([("frames", Value::Integer(frames))]).collect();
+        Ok((title.clone(), (0..rows.count()).map(|row| cell(fields(row))).collect::<Result<_>>()?))
+    };
+    columns.iter().map(column).collect()
+}
+
+impl Session {
+    /// The frames that figures per frame are of: the program's own, or else those of its busiest surface.
+    fn frame_count(&self) -> Result<i64> {
+        let query = "select count(*) as n, source = 'RPROF_FRAME' as is_own from frames group by source, surface order by is_own desc, n desc";
+        let counts = self.sql(query, &[])?;
+        Ok(counts.collect()?.columns()[0].i64().checked()?.iter().next().flatten().unwrap_or(0))
+    }
+
+    /// The program's own counters, and its timer tree.
+    pub fn timer_report(
+        &self,
+        timer_columns: &[ReportColumn<'_>],
+        counter_columns: &[ReportColumn<'_>],
+    ) -> Result<String> {
+        let (timers, frames) = (self.table("timers")?, self.frame_count()?);
+        let value = when(col("kind").first().eq(lit("level")))
+            .then(col("value").sort_by([col("time")], Default::default()).last());
+        let sums = self.table("counters")?.filter("name not like 'gl.%'", &[])?.lazy().group_by([
+            col("context"),
+            col("name"),
+            col("kind").alias("of"),
+        ]);
+        let sums = sums.agg([value.otherwise(col("value").sum()).alias("total"), col("kind").first()]);
+        let counters = Dataframe::new(
+            sums.select(["context", "name", "kind", "total"].map(col))
+                .sort(["context", "name"], Default::default()),
+        )?;
+        let rows = counters.rows(None)?;
+        let counter = |row| {
+            let fields: Vec<_> = rows.row(row).map(|(_, value)| value).collect();
+            let text = |index: usize| {
+                if let Value::Text(text) = &fields[index] { text.to_string() } else { String::new() }
+            };
+            CounterRow {
+                context: text(0),
+                name: text(1),
+                is_level: text(2) == "level",
+                value: fields[3].number().unwrap_or(f64::NAN),
+            }
+        };
+        let report = Report {
+            frames,
+            timers: TimerTree::of_table(timers.lazy())?.0.rows(),
+            counters: (0..rows.count()).map(counter).collect(),
+            timer_columns: cells(timer_columns, &timers, frames)?,
+            counter_columns: cells(counter_columns, &counters, frames)?,
+        };
+        Ok(report.text())
+    }
+
+    /// Each counter over the frames after the first: its mean, least and most.
+    pub fn counter_stats(&self) -> Result<Dataframe> {
+        let (value, is_level) = (|| col("value"), col("kind").first().eq(lit("level")));
+        let steady = self.table("counters")?.lazy().filter(col("frame").gt(0));
+        // The contexts of a process add up in each of its frames.
+        let in_frame = when(is_level)
+            .then(value().max())
+            .when(value().null_count().eq(0))
+            .then(value().sum())
+            .otherwise(lit(NULL));
+        let by_frame = steady
+            .group_by_stable(["name", "unit", "pid", "surface", "frame"].map(col))
+            .agg([in_frame.alias("value"), col("kind").first()]);
+        let stats = by_frame.group_by_stable(["name", "unit", "kind"].map(col)).agg([
+            value().mean().alias("per_frame"),
+            value().min().alias("min"),
+            value().max().alias("max"),
+            value().count().alias("frames"),
+        ]);
+        let stats = Dataframe::new(
+            stats.select(["name", "per_frame", "min", "max", "frames", "unit", "kind"].map(col)),
+        )?;
+        Ok(stats
+            .with_units(["per_frame", "min", "max"].map(|name| (name, Unit::PerRow)))
+            .with_units([("frames", Unit::Count)])
+            .shown_whole())
+    }
+
+    /// The parts of the session's report on timers and counters.
+    pub(crate) fn instruments_report(&self, layout: Layout) -> Result<Vec<String>> {
+        let mut parts = Vec::new();
+        if self.has("timers") || self.has("counters") {
+            parts.push(("Timers and counters", self.timer_report(&[], &[])?));
+            let used = self.counter_stats()?.filter("name like 'gl.%' and max > 0", &[])?;
+            if used.count()? > 0 {
+                parts.push((
+                    "GL instruments",
+                    used.sql("select name, per_frame, min, max, unit from df", &[])?
+                        .shown_whole()
+                        .render(layout)?,
+                ));
+            }
+        }
+        Ok(parts
+            .into_iter()
+            .filter(|(_, text)| !text.is_empty())
+            .map(|(title, text)| format!("{}\n{text}", layout.bold(title)))
+            .collect())
+    }
+}

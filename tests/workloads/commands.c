@@ -1,0 +1,136 @@
+/* GL commands in known numbers, through GLX. The first argument picks the case. It exits with 1 if
+ * it sees a GL error, or anything else that it would not see alone. */
+#define _GNU_SOURCE
+#define GL_GLEXT_PROTOTYPES
+#include <GL/glx.h>
+#include <dlfcn.h>
+#include <pthread.h>
+#include <rprof.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define CHECK(condition) if (!(condition)) fprintf(stderr, "line %d: %s\n", __LINE__, #condition), exit(1)
+
+enum { SIDE = 64, FRAMES = 6 };
+
+static Display *display;
+static XVisualInfo *visual;
+static Window window;
+static GLXContext context;
+static char pixels[SIDE * SIDE * 4];
+
+static Window open_window(void) {
+    Window root = DefaultRootWindow(display);
+    XSetWindowAttributes attributes = {.colormap = XCreateColormap(display, root, visual->visual, AllocNone)};
+    return XCreateWindow(display, root, 0, 0, SIDE, SIDE, 0, visual->depth, InputOutput, visual->visual,
+                         CWColormap | CWBorderPixel, &attributes);
+}
+
+/* One triangle over the whole window. */
+static void cover(float depth) {
+    glBegin(GL_TRIANGLES);
+    glVertex3f(-1, -1, depth), glVertex3f(3, -1, depth), glVertex3f(-1, 3, depth);
+    glEnd();
+}
+
+static void everything(void) {
+    static const float triangle[] = {5, 5, 6, 5, 5, 6};
+    GLuint kept, passing;
+    glGenTextures(1, &kept), glGenTextures(1, &passing);
+    glBindTexture(GL_TEXTURE_2D, kept);
+    glTexImage2D(GL_TEXTURE_2D, 0, GL_RGBA8, 16, 16, 0, GL_RGBA, GL_UNSIGNED_BYTE, pixels);
+    glTexSubImage2D(GL_TEXTURE_2D, 0, 0, 0, 4, 4, GL_RGB, GL_UNSIGNED_SHORT_5_6_5, pixels);
+    glGetTexImage(GL_TEXTURE_2D, 0, GL_RGB, GL_UNSIGNED_BYTE, pixels);
+    glCopyTexSubImage2D(GL_TEXTURE_2D, 0, 0, 0, 0, 0, 2, 2);
+    glCopyTexImage2D(GL_TEXTURE_2D, 0, GL_RGBA8, 0, 0, 16, 16, 0);
+    glBindTexture(GL_TEXTURE_2D, passing);
+    glTexStorage2D(GL_TEXTURE_2D, 3, GL_RG16F, 4, 4);
+    glDeleteTextures(1, &passing);
+    glPushMatrix(), glLoadIdentity(), glRotatef(1, 0, 0, 1), glPopMatrix();
+    glDrawPixels(2, 2, GL_RGBA, GL_FLOAT, pixels);
+    glBitmap(8, 8, 0, 0, 0, 0, (GLubyte *)pixels), glBitmap(0, 0, 0, 0, 0, 0, NULL);
+    glCopyPixels(0, 0, 2, 2, GL_COLOR);
+    glReadPixels(0, 0, 8, 8, GL_RGBA, GL_UNSIGNED_BYTE, pixels);
+    glVertexPointer(2, GL_FLOAT, 0, triangle), glEnableClientState(GL_VERTEX_ARRAY);
+    glDrawArrays(GL_TRIANGLES, 0, 3);
+    glXMakeCurrent(display, window, context);
+}
+
+/* From a second context: list 1 is a triangle and a bind, and list 2 calls it twice. */
+static void *load(void *other) {
+    glXMakeCurrent(display, open_window(), (GLXContext)other);
+    glNewList(2, GL_COMPILE), glCallList(1), glCallList(1), glEndList();
+    glNewList(1, GL_COMPILE), cover(0), glBindTexture(GL_TEXTURE_2D, 0), glEndList();
+    glTexImage2D(GL_TEXTURE_2D, 0, GL_RGBA8, 8, 8, 0, GL_RGBA, GL_UNSIGNED_BYTE, pixels);
+    glXMakeCurrent(display, None, NULL);
+    return NULL;
+}
+
+static void own_queries(int frame) {
+    GLint current = -1;
+    GLuint passed = 0, name = 1 + frame % 3;
+    cover(0);
+    glGetQueryiv(GL_SAMPLES_PASSED, GL_CURRENT_QUERY, &current);
+    CHECK(current == 0 && !glIsQuery(5));
+    /* Old GL lets a program pick its own names. */
+    GLenum target = frame == 4 ? GL_ANY_SAMPLES_PASSED : GL_SAMPLES_PASSED;
+    glBeginQuery(target, frame == 4 ? 4 : name), cover(0), glEndQuery(target);
+    cover(0);
+    glGetQueryObjectuiv(frame == 4 ? 4 : name, GL_QUERY_RESULT, &passed);
+    CHECK(passed == (frame == 4 ? 1 : SIDE * SIDE));
+    /* An error of the program's own is still there for it to find. */
+    cover(0);
+    glEndQuery(GL_SAMPLES_PASSED);
+    CHECK(glGetError() == GL_INVALID_OPERATION);
+}
+
+static void control(void) {
+    rprof_gl_measurement buffer[2], got;
+    rprof_gl_buffer(buffer, 2);
+    CHECK(rprof_gl_enable("gl.samples_passed") && rprof_gl_enable("gl.draw_calls"));
+    CHECK(!rprof_gl_enable("gl.face_culled") && !rprof_gl_enable("gl.nonsense"));
+    cover(0);
+    rprof_gl_start();
+    CHECK(rprof_gl_poll(&got) == RPROF_GL_NONE && rprof_gl_wait(&got) == RPROF_GL_NONE);
+    cover(0), glXSwapBuffers(display, window), cover(0);
+    rprof_gl_snapshot(7);
+    CHECK(rprof_gl_poll(&got) == RPROF_GL_NONE && rprof_gl_wait(&got) == RPROF_GL_READY && got.marker == 7);
+    CHECK(rprof_gl_value(&got, "gl.samples_passed") == 2 * SIDE * SIDE && rprof_gl_value(&got, "gl.draw_calls") == 2);
+    CHECK(rprof_gl_value(&got, "gl.vertices") != rprof_gl_value(&got, "gl.vertices"));
+    cover(0), rprof_gl_snapshot(8), rprof_gl_snapshot(9), rprof_gl_stop(10), rprof_gl_snapshot(11), glFinish();
+    CHECK(rprof_gl_poll(&got) == RPROF_GL_OVERFLOW);
+    CHECK(rprof_gl_poll(&got) == RPROF_GL_READY && got.marker == 8 && rprof_gl_value(&got, "gl.draw_calls") == 1);
+    CHECK(rprof_gl_poll(&got) == RPROF_GL_READY && got.marker == 9 && rprof_gl_poll(&got) == RPROF_GL_NONE);
+}
+
+int main(int argc, char **argv) {
+    const char *which = argv[1];
+    int wanted[] = {GLX_RGBA, GLX_DOUBLEBUFFER, GLX_DEPTH_SIZE, 16, None};
+    XInitThreads();
+    CHECK(display = XOpenDisplay(NULL));
+    visual = glXChooseVisual(display, DefaultScreen(display), wanted);
+    glXMakeCurrent(display, window = open_window(), context = glXCreateContext(display, visual, NULL, True));
+    CHECK(!dlsym(RTLD_DEFAULT, "eglSwapBuffers") && dlerror() && dlsym(RTLD_NEXT, "puts") && !dlerror());
+    if (!strcmp(which, "control")) control();
+    for (int frame = 0; frame < FRAMES; frame++) {
+        glClear(GL_COLOR_BUFFER_BIT | GL_DEPTH_BUFFER_BIT);
+        RPROF_COUNT("turns", frame);
+        if (!strcmp(which, "everything")) {
+            everything();
+        } else if (!strcmp(which, "depth") || !strcmp(which, "crash")) {
+            glEnable(GL_DEPTH_TEST), cover(0.5), cover(0), cover(0.25);
+        } else if (!strcmp(which, "lists") && frame == 1) {
+            pthread_t loader;
+            pthread_create(&loader, NULL, load, glXCreateContext(display, visual, context, True));
+            pthread_join(loader, NULL);
+        } else if (!strcmp(which, "lists")) {
+            glCallList(2), glListBase(1), glCallLists(2, GL_UNSIGNED_BYTE, "\0\1");
+        } else if (!strcmp(which, "queries")) {
+            own_queries(frame);
+        }
+        CHECK(glGetError() == GL_NO_ERROR);
+        glXSwapBuffers(display, window);
+    }
+    if (!strcmp(which, "crash")) abort();
+    return 0;
+}
