@@ -10,7 +10,7 @@ export PATH := $(RPROF_TOOLS)/python/bin:$(RPROF_TOOLS)/bin:$(RPROF_TOOLS)/node_
 DEV := $(CARGO_TARGET_DIR)/debug/rprof-shell
 RELEASE := $(CARGO_TARGET_DIR)/release/rprof-shell
 
-.PHONY: demo test install bench lint docs dev release check-aarch64
+.PHONY: demo test install bench fuzz lint docs dev release check-aarch64
 .NOTPARALLEL:
 
 demo:
@@ -25,10 +25,10 @@ install: release
 	install -D $(RELEASE) $(DESTDIR)$(PREFIX)/bin/rprof-shell
 	@command -v rprof-shell > /dev/null || echo "Add $(PREFIX)/bin to your PATH."
 
-# ONLY names some of: recorder queries startup traces instruments, and the long ones, memory programs symbols.
+# ONLY names some of: recorder queries startup traces instruments imports, and the long ones, memory programs symbols.
 bench: release
 	@dev/packages.sh demo bench $(if $(filter programs,$(ONLY)),programs)
-	@dev/tools.sh python samply
+	@dev/tools.sh python samply inferno
 	RPROF_SHELL=$(RELEASE) python3 benches/run.py $(ONLY)
 
 lint:
@@ -36,6 +36,10 @@ lint:
 	@dev/tools.sh python node lua
 	@$(MAKE) --no-print-directory dev
 	RPROF_SHELL=$(DEV) dev/lint.sh
+
+# FOR is the seconds for each format, and ONLY may name some.
+fuzz:
+	dev/fuzz.sh $(or $(FOR),120) $(ONLY)
 
 check-aarch64:
 	dev/check-aarch64.sh

@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-USUAL = ["recorder", "queries", "startup", "traces", "instruments"]
+USUAL = ["recorder", "queries", "startup", "traces", "instruments", "imports"]
 LONG = ["memory", "programs", "symbols"]
 
 

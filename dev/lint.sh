@@ -22,6 +22,7 @@ NODE_PATH=$RPROF_TOOLS/node_modules eslint --config dev/eslint.config.cjs engine
 tsc --noEmit --allowJs --checkJs --strict --target es2022 --lib es2022,dom,dom.iterable engine/src/pictures/*.js
 
 shellcheck dev/*.sh .ci/run
-cc -fsyntax-only -Wall -Wextra -Werror -Wno-unused-parameter -DNAME=name -Iprobes/librprof/include {tests/workloads,examples,benches}/*.c
+cc -fsyntax-only -Wall -Wextra -Werror -Wno-unused-parameter -DNAME=name -Iprobes/librprof/include "$(pkg-config --cflags-only-I sysprof-capture-4 | xargs)" \
+  {tests/workloads,examples,benches}/*.c
 c++ -fsyntax-only -Wall -Wextra -Werror tests/workloads/*.cpp benches/*.cpp
 aarch64-linux-gnu-gcc -fsyntax-only -Wall -Wextra -Werror collectors/src/cpu/unwind/fixture.c

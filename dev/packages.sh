@@ -29,6 +29,10 @@ test        debuginfod             command -v debuginfod-find
 test        dwz                    command -v dwz
 test        gcc-aarch64-linux-gnu  command -v aarch64-linux-gnu-gcc
 test        libc6-dev-arm64-cross  echo '#include <stdio.h>' | aarch64-linux-gnu-gcc -E -
+test,bench  golang-go              command -v go
+test        libsysprof-4-dev       pkg-config --exists sysprof-capture-4
+test        bzip2                  command -v bzip2
+test        zstd                   command -v zstd
 test        graphviz               command -v dot
 test        libc6-dbg              compgen -G '/usr/lib/debug/.build-id/*/*.debug' && dpkg -s libc6-dbg
 test        lld                    command -v ld.lld
@@ -38,7 +42,7 @@ test        npm                    command -v npm
 test        qemu-user              command -v qemu-aarch64
 test        shellcheck             command -v shellcheck
 test        tmux                   command -v tmux
-test        valgrind               command -v callgrind_annotate
+test,bench  valgrind               command -v callgrind_annotate
 test        xz-utils               command -v xz
 test,programs default-jdk-headless command -v javac
 test,programs nodejs               command -v node

@@ -45,7 +45,7 @@ fn command() -> Command {
                 .value_name("SESSION")
                 .action(ArgAction::Append)
                 .value_parser(value_parser!(PathBuf))
-                .help("A session's folder"),
+                .help("A session's folder, or another tool's file"),
         )
         .arg(flag("reference", "Print the reference for the Lua API and the tables"))
         .arg(flag("lua-types", "Print the API's types, for the Lua language server"))

@@ -25,7 +25,9 @@ const BUILT_IN: &[(&str, &str)] = embedded![
     "doctor",
     "sdk",
     "glxgears",
-    "hacks"
+    "hacks",
+    "callgrind",
+    "gprof"
 ];
 
 pub fn names() -> impl Iterator<Item = &'static str> {

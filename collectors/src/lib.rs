@@ -30,3 +30,16 @@ pub fn machine() -> rprof_model::Info {
         ..Default::default()
     }
 }
+
+/// The id of a name. A new one is added to `new` as well.
+fn intern<T: Clone + Eq + std::hash::Hash>(
+    ids: &mut foldhash::HashMap<T, u32>,
+    new: &mut Vec<T>,
+    name: T,
+) -> u32 {
+    let next = ids.len() as u32;
+    *ids.entry(name).or_insert_with_key(|name| {
+        new.push(name.clone());
+        next
+    })
+}

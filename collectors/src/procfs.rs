@@ -16,6 +16,11 @@ pub fn kernel_setting(name: &str) -> Option<i64> {
     value(format!("/proc/sys/kernel/{name}"))
 }
 
+pub fn boot_time() -> std::time::SystemTime {
+    let running = rustix::time::clock_gettime(rustix::time::ClockId::Boottime).tv_sec;
+    std::time::SystemTime::now() - std::time::Duration::from_secs(running as u64)
+}
+
 /// Tells this boot from others, whose kernel addresses differ.
 pub fn boot_id() -> Option<String> {
     value("/proc/sys/kernel/random/boot_id")

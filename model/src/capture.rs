@@ -75,23 +75,25 @@ impl Wait {
 pub struct Event {
     /// perf's name for it.
     pub name: String,
-    /// `ns` or `count`.
+    /// `ns`, `bytes`, `count`, or an imported file's own.
     pub unit: String,
     /// What weights are multiplied by, because the counter was shared for part of the time.
     pub scale: f64,
 }
 
 /// A thread under one pair of names. An exec or a rename starts another.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Task {
     /// The process id, unless the kernel gave none.
-    pub pid: Option<i32>,
+    pub pid: Option<i64>,
     /// The thread id, unless the kernel gave none.
-    pub tid: Option<i32>,
-    /// The name of the process.
+    pub tid: Option<i64>,
+    /// The name of the process. It is empty if that is not known.
     pub process: String,
-    /// The name of the thread.
+    /// The same for the thread.
     pub thread: String,
+    /// What else another tool has labelled its samples with.
+    pub labels: Option<String>,
 }
 
 /// Where a module's names come from.

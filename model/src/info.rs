@@ -11,6 +11,16 @@ pub struct Info {
     pub command: Option<String>,
     /// The format of the file that it was read from, if another tool made it.
     pub format: Option<String>,
+    /// How many events a file of trace events lists, of any kind.
+    pub events: Option<u64>,
+    /// The event that such a file names as its default.
+    pub default_event: Option<String>,
+    /// Whether inlined functions count as functions unless a verb is told otherwise.
+    pub inline: bool,
+    /// Whether it has no stacks, but each function's own cost and any `edges`.
+    pub edges_only: bool,
+    /// Weights with fractions are stored as whole numbers, shifted by so many digits.
+    pub decimals: u8,
     /// The apitrace trace that its GL calls are from.
     pub trace: Option<String>,
     /// The process that was launched or attached to.

@@ -4,6 +4,7 @@
 mod capture;
 pub mod chunks;
 mod diagnostic;
+pub mod edges;
 mod error;
 pub mod gl;
 mod info;
@@ -23,5 +24,5 @@ pub use diagnostic::{Diagnostic, Diagnostics};
 pub use error::{Context, Error, ErrorKind, Result, nearest};
 pub use info::{Ending, Info};
 pub use stacks::{StackId, StackInterner, StackTree};
-pub use symbols::{Frame, Symbols, Text};
+pub use symbols::{Frame, Symbols, Text, Texts};
 pub use units::{Unit, with_separators, write_significant};

@@ -91,6 +91,7 @@ pub const TABLES: &[&Table] = &[
     &MODULES,
     &THREADS,
     &EVENTS,
+    &EDGES,
     &GL_CALLS,
     &FRAMES,
     &SPANS,
@@ -101,7 +102,7 @@ pub const TABLES: &[&Table] = &[
 /// The `samples` table.
 pub const SAMPLES: Table = Table {
     name: "samples",
-    row: "a sample, or a wait",
+    row: "a sample, a wait, or an imported stack",
     columns: &[
         time("time", "When it was taken; for a wait, when it began."),
         id("pid", "The process id."),
@@ -110,8 +111,12 @@ pub const SAMPLES: Table = Table {
         joined(text("thread", "The name of the thread.")),
         id("cpu", "The CPU that it ran on, or left."),
         text("event", "What was counted, such as `cpu-clock` or `off-cpu`."),
-        column("weight", Type::Integer, "How much of the event it stands for: ns for CPU time and waits."),
-        measure("count", Unit::Count, "The samples that the row stands for."),
+        column(
+            "weight",
+            Type::Integer,
+            "How much of the event it stands for: ns for CPU time and waits. It has a fraction if an imported file's had.",
+        ),
+        measure("count", Unit::Count, "The samples that the row stands for. Null if a file does not say."),
         id("stack", "Its row in `stacks`."),
         joined(text("symbol", "The function that was running.")),
         joined(text("inlined", "The innermost function inlined at that address.")),
@@ -121,6 +126,7 @@ pub const SAMPLES: Table = Table {
         text("state", "For a wait: `blocked` or `preempted`."),
         duration("duration", "For a wait: its whole length, however `weight` is clipped."),
         id("task", "Its row in `threads`."),
+        joined(text("labels", "A pprof file's labels.")),
     ],
 };
 
@@ -186,6 +192,7 @@ pub const THREADS: Table = Table {
         id("tid", "The thread id."),
         text("process", "The name of the process."),
         text("thread", "The name of the thread."),
+        text("labels", "A pprof file's other labels, as `key=value` with commas between."),
     ],
 };
 
@@ -195,9 +202,24 @@ pub const EVENTS: Table = Table {
     row: "something that was counted",
     columns: &[
         text("event", "Its name."),
-        text("unit", "The unit of its weights: `ns` or `count`."),
+        text("unit", "The unit of its weights: `ns`, `bytes`, `count`, or an imported file's own."),
         column("scale", Type::Float, "What its weights were multiplied by, if the counter was shared."),
         measure("samples", Unit::Count, "Its samples in the saved session."),
+    ],
+};
+
+/// The `edges` table.
+pub const EDGES: Table = Table {
+    name: "edges",
+    row: "a caller and a callee, in a file that has no stacks",
+    columns: &[
+        text("caller", "The function that calls. Null if the file does not say."),
+        text("caller_module", "Its module."),
+        text("callee", "The function that is called."),
+        text("callee_module", "Its module."),
+        text("event", "What `weight` counts."),
+        column("weight", Type::Integer, "The cost of those calls, with all that they call."),
+        measure("calls", Unit::Count, "How many there were."),
     ],
 };
 

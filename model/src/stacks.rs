@@ -80,6 +80,15 @@ impl StackInterner {
         Self { children: keys.zip(0..).collect(), last: Vec::new() }
     }
 
+    /// The id of the stack that continues `parent` with `location`.
+    #[inline]
+    pub fn child(&mut self, tree: &mut StackTree, parent: Option<StackId>, location: LocationId) -> StackId {
+        *self
+            .children
+            .entry((parent.unwrap_or(NO_PARENT), location))
+            .or_insert_with(|| tree.push(parent, location))
+    }
+
     /// The id of the stack with these frames, innermost first. There must be at least one.
     pub fn intern(&mut self, tree: &mut StackTree, frames: &[LocationId]) -> StackId {
         let outermost_first = frames.iter().rev();
@@ -87,8 +96,7 @@ impl StackInterner {
         self.last.truncate(shared);
         let mut stack = self.last.last().map(|&(_, stack)| stack);
         for &location in outermost_first.skip(shared) {
-            let key = (stack.unwrap_or(NO_PARENT), location);
-            let child = *self.children.entry(key).or_insert_with(|| tree.push(stack, location));
+            let child = self.child(tree, stack, location);
             self.last.push((location, child));
             stack = Some(child);
         }

@@ -6,6 +6,21 @@ use std::sync::Arc;
 /// A string that many rows share.
 pub type Text = Arc<str>;
 
+/// Keeps one copy of each text.
+#[derive(Default)]
+pub struct Texts(foldhash::HashSet<Text>);
+
+impl Texts {
+    /// The copy of this one.
+    pub fn share(&mut self, text: &str) -> Text {
+        self.0.get(text).cloned().unwrap_or_else(|| {
+            let text = Text::from(text);
+            self.0.insert(text.clone());
+            text
+        })
+    }
+}
+
 /// One function that an address lies in.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Frame {

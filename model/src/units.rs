@@ -13,6 +13,8 @@ pub enum Unit {
     Percent,
     /// A number of events.
     Count,
+    /// A number that is held whole, shifted by so many digits.
+    Shifted(u8),
     /// A code address.
     Address,
     /// Whatever the row's `unit` column names.
@@ -51,6 +53,7 @@ impl Unit {
                 with_separators(value.round() as i64)
             }
             Self::Count | Self::PerRow => format!("{value:.2}"),
+            Self::Shifted(digits) => format!("{:.*}", digits.into(), value / 10f64.powi(digits.into())),
             Self::Address => format!("{:#x}", value as u64),
         }
     }

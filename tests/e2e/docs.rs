@@ -37,6 +37,7 @@ fn every_example_of_the_other_pages_runs() {
         "docs/gl.md",
         "docs/instruments.md",
         "docs/timers.md",
+        "docs/formats.md",
         "docs/scripting.md",
         "docs/sessions.md",
     ] {

@@ -1,11 +1,6 @@
 //! Capturing traces, and reading them and glretrace's output. apitrace gives the right answers.
 
-use crate::sandbox::Sandbox;
-use std::path::PathBuf;
-
-fn corpus() -> Option<PathBuf> {
-    std::env::var_os("RPROF_CORPUS").map(PathBuf::from).filter(|folder| folder.join("EXPECTED.tsv").exists())
-}
+use crate::sandbox::{Sandbox, corpus};
 
 #[track_caller]
 fn assert_reads_as_apitrace_does(sandbox: &Sandbox, trace: &str) {

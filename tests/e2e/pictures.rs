@@ -1,6 +1,6 @@
 //! Pictures and exports, read back by the programs that they are for.
 
-use crate::sandbox::{Sandbox, is_root};
+use crate::sandbox::Sandbox;
 
 const HOSTILE: [&str; 4] =
     ["=cmd()", "</script><img src=x onerror=alert(1)>", "\"a\\b\" &amp;", "]]> (1); x|y"];
@@ -17,12 +17,8 @@ fn in_browser(sandbox: &Sandbox, picture: &str, steps: &str) -> String {
         ]]></script></svg>"#
     );
     sandbox.write("test.svg", sandbox.read(picture).replace("</svg>", &harness));
-    let flags = "--headless --disable-gpu --no-first-run --disable-background-networking --disable-component-update --disable-sync --disable-quic";
-    sandbox.ok(&format!(
-        "chromium {flags} {} --user-data-dir=profile --dump-dom file://$PWD/test.svg > dom
-         python3 -c \"import re, urllib.parse as p; print(p.unquote(re.search(' result=.([^\\\"]*)', open('dom').read())[1]))\"",
-        if is_root() { "--no-sandbox" } else { "" }
-    ))
+    sandbox.write("dom", sandbox.in_chromium("test.svg"));
+    sandbox.ok("python3 -c \"import re, urllib.parse as p; print(p.unquote(re.search(' result=.([^\\\"]*)', open('dom').read())[1]))\"")
 }
 
 #[test]

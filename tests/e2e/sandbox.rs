@@ -46,6 +46,11 @@ pub fn checkout() -> PathBuf {
     std::env::var_os("CARGO_MANIFEST_DIR").expect("the tests are run by cargo").into()
 }
 
+/// The folder of other tools' files, with their right values, if there is one.
+pub fn corpus() -> Option<PathBuf> {
+    std::env::var_os("RPROF_CORPUS").map(PathBuf::from).filter(|folder| folder.join("EXPECTED.tsv").exists())
+}
+
 pub fn wait_until(what: &str, mut is_done: impl FnMut() -> bool) {
     let started = Instant::now();
     while !is_done() {
@@ -211,6 +216,18 @@ impl Sandbox {
             "cp -n $CHECKOUT/tests/workloads/{{{source},burn.h}} . || true
              {compiler} -O2 -g -fomit-frame-pointer -pthread $(basename {source}) {flags} -o {program}"
         ));
+    }
+
+    /// Has `s` be another tool's file.
+    pub fn open(&self, file: &str) {
+        self.ok(&format!("rm -rf s; ln -s {file} s"));
+    }
+
+    /// The page that Chromium makes of a file here, once its scripts have run.
+    pub fn in_chromium(&self, file: &str) -> String {
+        let quiet = "--no-first-run --disable-background-networking --disable-component-update --disable-sync --disable-quic";
+        let user = if is_root() { "--no-sandbox" } else { "" };
+        self.ok(&format!("chromium --headless --enable-unsafe-swiftshader --virtual-time-budget=10000 {quiet} {user} --user-data-dir=profile --dump-dom \"file://$PWD/{file}\""))
     }
 
     /// The rows of a query over `s`, as CSV with no heading and with spaces between the rows.

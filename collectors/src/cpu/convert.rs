@@ -1,14 +1,16 @@
 //! Turns a source's records into samples with interned stacks. Raw stack bytes end here.
 
 use super::code::{Code, marker};
+use super::modules::Origin;
 use super::options::{Sampling, Unwind};
 use super::record::{Batch, Capture, Cause, Record, ThreadId};
 use super::space::Content;
 use super::tasks::Tasks;
 use super::unwind::{Reach, Registers, StackCopy, Walk};
 use super::waits::{Waits, glimpse};
+use crate::arch::{self, Architecture};
+use crate::procfs;
 use crate::symbols::Backing;
-use crate::{arch, procfs};
 use foldhash::HashMap;
 use rprof_model::journal::Chunk;
 use rprof_model::{
@@ -79,6 +81,33 @@ impl Converter {
         }
     }
 
+    /// For the records of a file, whose processes are gone and may be another machine's.
+    pub fn for_file(architecture: &'static Architecture, stack: u32, origin: Origin) -> Self {
+        let mut converter =
+            Self::new(Sampling { stack, ..Sampling::default() }, None, Diagnostics::default());
+        converter.code.architecture = architecture;
+        converter.code.modules.set_origin(origin);
+        (converter.tasks.is_from_file, converter.is_paused) = (true, false);
+        converter
+    }
+
+    /// Takes the next record of a file. A capture's stack is `stack`, and is not in the batch.
+    pub fn take(&mut self, time: i64, record: Record, batch: &Batch, stack: &[u8], unwind: Unwind) {
+        self.sampling.unwind = unwind;
+        match record {
+            Record::Capture(capture) => self.capture(time, &capture, batch, stack),
+            other => {
+                self.apply(time, other, batch);
+                self.tasks.forget_exited(time);
+            }
+        }
+    }
+
+    /// The location of an address of a process, if it lies in code.
+    pub fn locate(&mut self, pid: i32, address: u64) -> Option<LocationId> {
+        self.code.locate(&mut self.tasks.process(pid).space, address)
+    }
+
     pub fn convert(&mut self, batch: &mut Batch) {
         self.diagnostics.merge(&batch.diagnostics);
         let mut records = std::mem::take(&mut batch.records);
@@ -98,7 +127,9 @@ impl Converter {
 
     fn apply(&mut self, time: i64, record: Record, batch: &Batch) {
         match record {
-            Record::Capture(capture) if !self.is_paused => self.capture(time, &capture, batch),
+            Record::Capture(capture) if !self.is_paused => {
+                self.capture(time, &capture, batch, &batch.stacks[capture.stack.clone()])
+            }
             Record::Map { pid, region, is_new } => {
                 let content = self.code.modules.map(&mut self.tasks.process(pid).space, &region);
                 if let (Content::Module { id, .. }, true) = (content, is_new) {
@@ -141,11 +172,11 @@ impl Converter {
         }
     }
 
-    fn capture(&mut self, time: i64, capture: &Capture, batch: &Batch) {
+    fn capture(&mut self, time: i64, capture: &Capture, batch: &Batch, bytes: &[u8]) {
         let task = self.tasks.row(capture.thread);
         let user = capture.registers.map(|index| UserStack {
             registers: &batch.registers[index],
-            bytes: &batch.stacks[capture.stack.clone()],
+            bytes,
             chain: &batch.addresses[capture.chain.clone()],
             unwind: self.sampling.unwind,
         });
@@ -213,6 +244,7 @@ impl Converter {
         thread: ThreadId,
         user: &UserStack<'_>,
     ) -> Option<fn(&mut Shortfalls) -> &mut u64> {
+        let is_running = !self.tasks.is_from_file;
         let (process, address) = (self.tasks.process(thread.pid), user.registers.program_counter);
         if process.space.find(address).is_none() {
             // With no program yet, or none any more, the kernel's frames are the whole stack.
@@ -221,7 +253,7 @@ impl Converter {
             {
                 return None;
             }
-            if process.reread_at.is_none_or(|last| time - last > REREAD_INTERVAL) {
+            if is_running && process.reread_at.is_none_or(|last| time - last > REREAD_INTERVAL) {
                 process.reread_at = Some(time);
                 for region in procfs::executable_regions(thread.pid) {
                     if process.space.find(region.start).is_none()

@@ -1,19 +1,19 @@
 //! The CPU sampler. A source gives records, and the converter unwinds them into a journal.
 
 mod code;
-mod convert;
+pub(crate) mod convert;
 mod drain;
-mod modules;
+pub(crate) mod modules;
 mod options;
-mod perf;
-mod record;
+pub(crate) mod perf;
+pub(crate) mod record;
 mod recorder;
 mod source;
 mod space;
 mod stat;
 mod tasks;
 mod timer;
-mod unwind;
+pub(crate) mod unwind;
 mod waits;
 
 pub use options::{Options, Rate, Sampling, Unwind};

@@ -4,7 +4,7 @@ use super::space::{AddressSpace, Content};
 use crate::procfs::{self, FileIdentity, Region};
 use crate::symbols::binary::{hex, open_regular};
 use crate::symbols::root::{Root, Roots};
-use crate::symbols::{Backing, Binary, JitSource, jit, kernel};
+use crate::symbols::{Backing, Binary, JitSource, in_perf_cache, jit, kernel};
 use foldhash::HashMap;
 use rprof_model::{Module, ModuleId, ModuleKind};
 use std::os::unix::ffi::OsStrExt;
@@ -15,6 +15,17 @@ pub const KERNEL: ModuleId = 0;
 /// The temporary space that private copies of binaries may take.
 const COPY_BUDGET: u64 = 512 << 20;
 
+/// Where and when a file of records was made, as far as that lets us trust this machine's files.
+#[derive(Clone, Copy, Default)]
+pub struct Origin {
+    /// When it was written, in nanoseconds since 1970, if that was on this machine.
+    pub written_here: Option<i64>,
+    /// The same, and since this machine last started.
+    pub is_this_boot: bool,
+    /// Its owner.
+    pub user: u32,
+}
+
 pub struct Modules {
     pub rows: Vec<Module>,
     pub backings: Vec<Backing>,
@@ -24,6 +35,8 @@ pub struct Modules {
     roots: Roots,
     copy_budget: u64,
     started: SystemTime,
+    /// None while recording.
+    origin: Option<Origin>,
 }
 
 impl Modules {
@@ -36,7 +49,33 @@ impl Modules {
             roots: Roots::new(),
             copy_budget: COPY_BUDGET,
             started: SystemTime::now(),
+            origin: None,
         }
+    }
+
+    pub fn set_origin(&mut self, origin: Origin) {
+        (self.origin, self.copy_budget) = (Some(origin), 0);
+        self.rows[KERNEL as usize].build_id = None;
+    }
+
+    /// A file that another tool saw mapped: by its build id, or else if it has not changed since.
+    fn open_again(region: &Region, origin: Origin) -> Option<Binary> {
+        let is_vdso = !region.path.is_absolute();
+        let here = || if is_vdso { Binary::vdso() } else { Binary::open(&region.path) };
+        let FileIdentity::BuildId(id) = &region.identity else {
+            let is_unchanged =
+                |binary: &Binary| binary.is(&region.identity) && Some(binary.modified) <= origin.written_here;
+            return here().filter(|binary| if is_vdso { origin.is_this_boot } else { is_unchanged(binary) });
+        };
+        let kept = || {
+            let entry = in_perf_cache(id)?;
+            let file = open_regular(&entry.join(if is_vdso { "vdso" } else { "elf" }))
+                .or_else(|| open_regular(&entry))?;
+            Binary::new(file, &region.path, Root::default())
+        };
+        here()
+            .filter(|binary| binary.is(&region.identity))
+            .or_else(|| kept().filter(|binary| binary.is(&region.identity)))
     }
 
     pub fn binary(&self, id: ModuleId) -> Option<&Binary> {
@@ -51,7 +90,7 @@ impl Modules {
         match &mut self.backings[id as usize] {
             Backing::Elf(binary) => binary.pin(&mut self.copy_budget),
             Backing::Jit(source) => source.held_map = source.perf_map(),
-            Backing::None => {}
+            Backing::None | Backing::Kernel(_) => {}
         }
     }
 
@@ -98,12 +137,15 @@ impl Modules {
         let is_vdso = !region.path.is_absolute();
         // A 32-bit process has a vDSO of its own, which we do not.
         let is_our_vdso = is_vdso && region.start > u32::MAX.into();
-        let identity =
-            if is_vdso { FileIdentity::Inode(is_our_vdso.into()) } else { region.identity.clone() };
+        let identity = if is_vdso && self.origin.is_none() {
+            FileIdentity::Inode(is_our_vdso.into())
+        } else {
+            region.identity.clone()
+        };
         let key = (region.path.clone(), identity);
         let known = self.by_file.get(&key).copied();
         let is_settled = |&id: &ModuleId| match (&key.1, self.binary(id)) {
-            _ if is_vdso => true,
+            _ if is_vdso || self.origin.is_some() => true,
             (FileIdentity::BuildId(_), Some(_)) => true,
             // An inode keeps its number when it is written over, and passes it on when it is deleted.
             (FileIdentity::Inode(_), Some(binary)) => binary.is_still_at_its_path(),
@@ -112,7 +154,12 @@ impl Modules {
         if let Some(id) = known.filter(is_settled) {
             return id;
         }
-        let binary = if is_vdso { is_our_vdso.then(Binary::vdso).flatten() } else { self.open(pid, region) };
+        let binary = match self.origin {
+            _ if is_vdso && !is_our_vdso => None,
+            Some(origin) => Self::open_again(region, origin),
+            None if is_vdso => Binary::vdso(),
+            None => self.open(pid, region),
+        };
         let build_id = match (&binary, &key.1) {
             (Some(binary), _) => binary.build_id.as_deref().map(hex),
             (None, FileIdentity::BuildId(id)) => Some(hex(id)),
@@ -151,6 +198,21 @@ impl Modules {
     pub fn generated(&mut self, space: &mut AddressSpace) -> ModuleId {
         let pid = space.pid;
         *space.generated.get_or_insert_with(|| {
+            if let Some(origin) = self.origin {
+                let map = format!("/tmp/perf-{pid}.map").into();
+                let source = JitSource {
+                    map,
+                    root: Root::default(),
+                    held_map: None,
+                    dump: None,
+                    owner: origin.user,
+                    started: procfs::boot_time(),
+                };
+                return self.push(
+                    Module::named(jit::JIT, ModuleKind::Jit),
+                    if origin.is_this_boot { Backing::Jit(source) } else { Backing::None },
+                );
+            }
             let age = procfs::stat(pid).map(|stat| {
                 let since_boot = rustix::time::clock_gettime(rustix::time::ClockId::Boottime).tv_sec as u64;
                 Duration::from_secs(
@@ -181,8 +243,8 @@ impl Modules {
         let id = self.generated(space);
         if let Backing::Jit(source) = &mut self.backings[id as usize] {
             let link = format!("/proc/{}/map_files/{:x}-{:x}", space.pid, region.start, region.end);
-            source.dump =
-                open_regular(&source.root.reach(&region.path)).or_else(|| open_regular(Path::new(&link)));
+            let by_link = || open_regular(Path::new(&link)).filter(|_| self.origin.is_none());
+            source.dump = open_regular(&source.root.reach(&region.path)).or_else(by_link);
             self.rows[id as usize].path = Some(region.path.to_string_lossy().into());
             self.changed.push(id);
         }

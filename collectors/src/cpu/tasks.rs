@@ -35,14 +35,18 @@ pub struct Tasks {
     pub rows: Vec<Task>,
     /// The rows that the journal has yet to be told of.
     pub changed: Vec<TaskId>,
+    /// Whether the ids are those of a file, which mean nothing to `/proc`.
+    pub is_from_file: bool,
     processes: HashMap<i32, Process>,
     threads: HashMap<i32, Thread>,
     exits: VecDeque<(i64, i32)>,
 }
 
 /// The name of a thread that no record told of.
-fn look_up_name(ThreadId { pid, tid }: ThreadId) -> String {
+fn look_up_name(ThreadId { pid, tid }: ThreadId, is_from_file: bool) -> String {
     match tid {
+        0 if is_from_file => "swapper".into(),
+        _ if is_from_file => Marker::Unknown.name().into(),
         0 => "[other namespace]".into(),
         ..0 => "[exiting]".into(),
         _ => procfs::thread_name(pid, tid).unwrap_or_else(|| Marker::Unknown.name().into()),
@@ -57,7 +61,9 @@ impl Process {
 
 impl Tasks {
     pub fn process(&mut self, pid: i32) -> &mut Process {
-        let unannounced = || Process::new(look_up_name(ThreadId { pid, tid: pid }), AddressSpace::new(pid));
+        let unannounced = || {
+            Process::new(look_up_name(ThreadId { pid, tid: pid }, self.is_from_file), AddressSpace::new(pid))
+        };
         self.processes.entry(pid).or_insert_with(unannounced)
     }
 
@@ -84,8 +90,10 @@ impl Tasks {
     }
 
     pub fn fork(&mut self, child: ThreadId, parent: ThreadId) {
-        let name =
-            self.threads.get(&parent.tid).map_or_else(|| look_up_name(child), |parent| parent.name.clone());
+        let name = self
+            .threads
+            .get(&parent.tid)
+            .map_or_else(|| look_up_name(child, self.is_from_file), |parent| parent.name.clone());
         if child.pid != parent.pid
             && let Some(parent) = self.processes.get(&parent.pid)
         {
@@ -127,7 +135,8 @@ impl Tasks {
 
     /// Drops the threads and processes that ended well before `time`.
     pub fn forget_exited(&mut self, time: i64) {
-        while let Some((exited_at, tid)) = self.exits.pop_front_if(|(exited_at, _)| *exited_at + GRACE < time)
+        while let Some((exited_at, tid)) =
+            self.exits.pop_front_if(|(exited_at, _)| exited_at.saturating_add(GRACE) < time)
         {
             if self.threads.get(&tid).is_some_and(|thread| thread.exited_at == Some(exited_at))
                 && let Some(thread) = self.threads.remove(&tid)
@@ -149,7 +158,7 @@ impl Tasks {
     /// The row of a thread under its present names.
     pub fn row(&mut self, id: ThreadId) -> TaskId {
         if self.threads.get(&id.tid).is_none_or(|thread| thread.pid != id.pid) {
-            self.add_thread(id, look_up_name(id), false);
+            self.add_thread(id, look_up_name(id, self.is_from_file), false);
         }
         let (Some(thread), Some(process)) = (self.threads.get_mut(&id.tid), self.processes.get(&id.pid))
         else {
@@ -161,9 +170,9 @@ impl Tasks {
         };
         thread.row = thread.row.filter(is_current);
         *thread.row.get_or_insert_with(|| {
-            let known = |id: i32| Some(id).filter(|&id| id > 0);
+            let known = |id: i32| Some(i64::from(id)).filter(|&id| id > 0);
             let (process, thread) = (process.name.clone(), thread.name.clone());
-            self.rows.push(Task { pid: known(id.pid), tid: known(id.tid), process, thread });
+            self.rows.push(Task { pid: known(id.pid), tid: known(id.tid), process, thread, labels: None });
             self.changed.push(self.rows.len() as TaskId - 1);
             self.rows.len() as TaskId - 1
         })

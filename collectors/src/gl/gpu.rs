@@ -1,7 +1,7 @@
 //! The pass that measures the GPU. It is apart because its queries change the CPU's times.
 
 use super::Replay;
-use crate::import::{glretrace, text};
+use crate::import::glretrace;
 use foldhash::HashMap;
 use rprof_model::gl::Times;
 use rprof_model::{Context, Diagnostics, Result};
@@ -37,9 +37,8 @@ impl Replay<'_> {
         }
         let mut pass = self.pass(&flags, 0)?;
         let status = pass.run(report)?;
-        let output =
-            std::fs::File::open(pass.output.path()).context(|| "cannot read what glretrace wrote")?;
-        let measured = glretrace::read(&mut text(output)).unwrap_or_default();
+        let output = std::fs::read(pass.output.path()).context(|| "cannot read what glretrace wrote")?;
+        let measured = glretrace::read(&String::from_utf8_lossy(&output)).unwrap_or_default();
         let rows: HashMap<u32, usize> = (0..measured.calls.len())
             .filter(|&row| measured.invocation(row).program.is_some())
             .map(|row| (measured.calls[row].number, row))

@@ -1,11 +1,10 @@
 //! What glretrace prints with `--pcpu`, `--pgpu` and `--ppd`, or with `--pcalls` and `--pframes`.
 
-use super::for_each_line;
+use super::text::for_each_line;
 use crate::gl::functions::draws;
 use foldhash::HashMap;
 use rprof_model::gl::{Figures, GlCall, GlFrame, GlLog, Invocation, Times};
 use rprof_model::{Result, error};
-use std::io::BufRead;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Column {
@@ -153,9 +152,9 @@ impl Reader {
     }
 }
 
-pub fn read(input: &mut dyn BufRead) -> Result<GlLog> {
+pub fn read(input: &str) -> Result<GlLog> {
     let mut reader = Reader::default();
-    for_each_line(input, |line, is_whole| reader.line(line, is_whole))?;
+    for_each_line(input, |line, is_whole| reader.line(line.trim_start(), is_whole))?;
     let mut log = reader.log;
     for times in [&mut log.call_times, &mut log.frame_times] {
         [

@@ -1,11 +1,10 @@
 //! Listings of calls, as `s:frame` and `apitrace dump` print them:
 //! `507217 [3431.36 usec] glMapBufferARB(target = GL_ARRAY_BUFFER) = 0xc8406400`.
 
-use super::for_each_line;
+use super::text::for_each_line;
 use crate::gl::functions::ends_frame;
 use rprof_model::gl::{GlCall, GlFrame, GlLog, Invocation};
 use rprof_model::{Result, error};
-use std::io::BufRead;
 
 const UNITS: [(&str, f64); 4] = [("nsec", 1.0), ("usec", 1e3), ("msec", 1e6), ("sec", 1e9)];
 
@@ -70,10 +69,11 @@ fn invocation(name: &str, args: &str, after: &str) -> Invocation {
     }
 }
 
-pub fn read(input: &mut dyn BufRead) -> Result<GlLog> {
+pub fn read(input: &str) -> Result<GlLog> {
     // A shader's source spans lines. This has the call so far.
     let (mut log, mut open) = (GlLog::default(), String::new());
     for_each_line(input, |line, _| {
+        let line = line.trim_start();
         if !open.is_empty() && split(line).is_some_and(|(_, time, ..)| time.is_some()) {
             return Err(error!("the call before this one does not end"));
         }

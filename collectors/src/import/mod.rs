@@ -1,97 +1,130 @@
 //! Files of other tools. The format is told from the content. A new one is one file and one line here.
 
+mod builder;
+mod callgrind;
+mod cursor;
+mod folded;
+mod frame_log;
 pub(crate) mod glretrace;
+mod gmon;
+mod gprof;
+mod json;
 mod listing;
+mod opreport;
+mod perf_data;
+mod perf_script;
+pub mod pprof;
+mod source;
+mod spans;
+mod syscap;
+mod sysprof;
+pub mod text;
+
+pub use builder::{Imported, NO_TIME};
+pub use folded::SEMICOLON_IN_NAME;
+pub use json::chrome::categories;
+pub use source::{Source, Unpacked};
 
 use crate::gl::trace;
-use rprof_model::gl::GlLog;
 use rprof_model::{Context, Result, error};
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-/// The text that a format is told from.
-const HEAD: u64 = 256 << 10;
-/// A line of shader source is long, but not this long.
-const LONGEST_LINE: u64 = 64 << 20;
-
-/// What a file held.
-pub struct Imported {
-    /// The name of its format.
-    pub format: &'static str,
-    /// The program that it is of, where it says.
-    pub command: Option<String>,
-    /// Its calls and frames.
-    pub log: GlLog,
+/// How a format is told from the start of a file, and read.
+enum Reader {
+    Binary(fn(&[u8]) -> bool, fn(&Source<'_>) -> Result<Imported>),
+    Text(fn(&str) -> bool, fn(&str) -> Result<Imported>),
 }
 
-struct TextFormat {
-    name: &'static str,
-    /// Whether one of the first lines shows that a file is in it.
-    claims: fn(&str) -> bool,
-    read: fn(&mut dyn BufRead) -> Result<GlLog>,
-}
+use Reader::{Binary, Text};
 
 /// The name of apitrace's own format.
 pub const TRACE: &str = "apitrace trace";
-const TEXT_FORMATS: &[TextFormat] = &[
-    TextFormat { name: "glretrace profile", claims: glretrace::is_header, read: glretrace::read },
-    TextFormat { name: "GL call listing", claims: listing::is_call, read: listing::read },
+
+/// The first that claims a file reads it.
+const FORMATS: &[(&str, Reader)] = &[
+    ("perf.data", Binary(perf_data::claims, perf_data::read)),
+    ("gmon.out", Binary(gmon::claims, gmon::read)),
+    ("Sysprof capture", Binary(syscap::claims, syscap::read)),
+    ("pprof", Binary(pprof::claims, pprof::read)),
+    ("speedscope", Text(json::speedscope::claims, json::speedscope::read)),
+    ("Firefox Profiler", Text(json::firefox::claims, json::firefox::read)),
+    ("Chrome trace events", Text(json::chrome::claims, json::chrome::read)),
+    ("Sysprof XML", Text(sysprof::claims, sysprof::read)),
+    ("callgrind", Text(callgrind::claims, callgrind::read)),
+    ("gprof report", Text(gprof::claims, gprof::read)),
+    ("opreport", Text(opreport::claims, opreport::read)),
+    ("MangoHud or PresentMon log", Text(frame_log::claims, frame_log::read)),
+    (
+        "glretrace profile",
+        Text(
+            |head| text::any_line(head, glretrace::is_header),
+            |text| glretrace::read(text).map(Imported::from),
+        ),
+    ),
+    (
+        "GL call listing",
+        Text(|head| text::any_line(head, listing::is_call), |text| listing::read(text).map(Imported::from)),
+    ),
+    ("perf script", Text(perf_script::claims, perf_script::read)),
+    ("folded stacks", Text(folded::claims, folded::read)),
 ];
 
-/// A file as UTF-8, whatever its byte order mark says that it is.
-pub(crate) fn text(file: File) -> impl BufRead {
-    BufReader::with_capacity(
-        256 << 10,
-        encoding_rs_io::DecodeReaderBytesBuilder::new().bom_override(true).strip_bom(true).build(file),
-    )
+/// The name of each format that [`read_as`] takes.
+pub fn format_names() -> impl Iterator<Item = &'static str> {
+    FORMATS.iter().map(|(name, _)| *name).chain([TRACE])
 }
 
-/// Passes each line that is not blank to `take`, with whether it has its newline. An error gains the line's number.
-fn for_each_line(input: &mut dyn BufRead, mut take: impl FnMut(&str, bool) -> Result<()>) -> Result<()> {
-    let mut line = Vec::new();
-    for number in 1u64.. {
-        line.clear();
-        match input.take(LONGEST_LINE).read_until(b'\n', &mut line).context(|| "cannot read it")? as u64 {
-            0 => break,
-            LONGEST_LINE => return Err(error!("line {number} is longer than {} MB", LONGEST_LINE >> 20)),
-            _ => {
-                let text = String::from_utf8_lossy(&line);
-                for part in text.split_inclusive('\r').filter(|part| !part.trim().is_empty()) {
-                    take(part.trim(), part.ends_with(['\r', '\n']))
-                        .map_err(|error| error.within(format!("line {number}")))?;
-                }
-            }
-        }
-        rprof_model::interrupt::check()?;
-    }
-    Ok(())
-}
-
-/// Reads a file in any format that we know.
-pub fn import(path: &Path) -> Result<Imported> {
-    let open = || File::open(path).context(|| format!("cannot open {}", path.display()));
-    let mut head = Vec::new();
-    _ = text(open()?).take(HEAD).read_to_end(&mut head);
-    let lines = String::from_utf8_lossy(&head);
-    // A trace that is empty or damaged still has its first bytes, and gets the error that fits it.
-    let is_snappy = head.starts_with(trace::input::SNAPPY_MAGIC) && (head.len() == 2 || head.contains(&0));
-    if is_snappy || trace::is_trace(open()?) {
-        return trace::read(path).map(|trace| Imported {
-            format: TRACE,
-            command: trace.program,
-            log: trace.log,
-        });
-    }
-    let Some(format) =
-        TEXT_FORMATS.iter().find(|format| lines.split(['\r', '\n']).any(|line| (format.claims)(line.trim())))
-    else {
-        let names: Vec<_> =
-            [TRACE].into_iter().chain(TEXT_FORMATS.iter().map(|format| format.name)).collect();
-        let cause = if head.is_empty() { "is empty" } else { "is in no format that is known" };
-        return Err(error!("{} {cause}", path.display())
-            .help(format!("give a session's folder, or one of: {}", names.join(", "))));
+/// The format of a file that starts with these bytes, once it is unpacked.
+pub fn format_of(head: &[u8]) -> Result<&'static str> {
+    let text = text::decode(head);
+    let claims = |(_, reader): &&(&str, Reader)| match reader {
+        Binary(claims, _) => claims(head),
+        Text(claims, _) => !text.contains('\0') && claims(&text),
     };
-    let log = (format.read)(&mut text(open()?)).map_err(|error| error.within(path.display()))?;
-    Ok(Imported { format: format.name, command: None, log })
+    FORMATS.iter().find(claims).map(|(name, _)| *name).ok_or_else(|| {
+        let formats = format_names().collect::<Vec<_>>().join(", ");
+        error!("{}", if text.trim().is_empty() { "it is empty" } else { "it is in no format that is known" })
+            .help(format!(
+                "give a session's folder, or one of: {formats}. rprof.read takes other CSV, JSON and Parquet"
+            ))
+    })
+}
+
+fn of_trace(trace: trace::Trace) -> Imported {
+    let mut imported = Imported::from(trace.log);
+    imported.info.command = trace.program;
+    imported
+}
+
+/// Reads some bytes in the format of this name.
+pub fn read_as(format: &'static str, source: &Source<'_>) -> Result<Imported> {
+    let imported = match FORMATS.iter().find(|(name, _)| *name == format) {
+        Some((_, Binary(_, read))) => read(source),
+        Some((_, Text(_, read))) => read(&text::decode(source.bytes)),
+        None => trace::read_from(std::io::Cursor::new(source.bytes.to_vec())).map(of_trace),
+    };
+    imported?.finished(format)
+}
+
+/// Reads a file in any format that we know. `binary` is the program that a `gmon.out` is of.
+pub fn import(path: &Path, binary: Option<&Path>) -> Result<Imported> {
+    let file = File::open(path).context(|| format!("cannot open {}", path.display()))?;
+    let mut head = [0; 64];
+    let length = file.read_at(&mut head, 0).unwrap_or(0);
+    // A trace that is empty or damaged still has its first bytes, and gets the error that fits it.
+    let is_snappy =
+        head.starts_with(trace::input::SNAPPY_MAGIC) && (length == 2 || head[..length].contains(&0));
+    if path.is_file() && (is_snappy || File::open(path).is_ok_and(trace::is_trace)) {
+        return of_trace(trace::read(path)?).finished(TRACE);
+    }
+    let read = || {
+        let unpacked = Unpacked::of(file, &|head| format_of(head).map(drop))?;
+        let source = Source { path: Some(path), binary, ..unpacked.source() };
+        let mut imported = read_as(format_of(source.head())?, &source)?;
+        imported.count_cut(unpacked.is_cut);
+        Result::<_>::Ok(imported)
+    };
+    read().map_err(|error| error.within(path.display()))
 }

@@ -2,13 +2,13 @@
 
 use super::cells::Cells;
 use super::measurements::Measurements;
+use crate::intern;
 use foldhash::HashMap;
 use rprof_model::instruments::{Counter, FrameId, LiveCall, Log, Mark, Reading, RenderedFrame, Span, Timer};
 use rprof_probe_shared::arena::Meaning;
 use rprof_probe_shared::gl::{Description, GlSource, Joining};
 use rprof_probe_shared::records::{GlInterval, Record, Stretch};
 use std::collections::BTreeMap;
-use std::hash::Hash;
 
 /// A process and a thread.
 type Writer = (i32, i32);
@@ -26,15 +26,6 @@ pub struct Decoder {
     instrument_ids: HashMap<&'static str, u32>,
     /// Intervals that lack the driver's results, by their start, process, context and number.
     pending: BTreeMap<(i64, i32, u32, u64), (i32, GlInterval)>,
-}
-
-/// The id of a name. A new one is added to `new` as well.
-pub fn intern<T: Clone + Eq + Hash>(ids: &mut HashMap<T, u32>, new: &mut Vec<T>, name: T) -> u32 {
-    let next = ids.len() as u32;
-    *ids.entry(name).or_insert_with_key(|name| {
-        new.push(name.clone());
-        next
-    })
 }
 
 fn frame_of(stretch: Stretch) -> Option<FrameId> {

@@ -7,6 +7,7 @@ use memmap2::Mmap;
 use object::{Object, ObjectSection};
 use rprof_model::{Context, Result, error};
 use std::ffi::OsStr;
+use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -41,6 +42,15 @@ impl Found {
     fn has_id(&self, id: &[u8]) -> bool {
         self.elf().is_some_and(|elf| elf.build_id() == Ok(Some(id)))
     }
+}
+
+/// Where perf keeps its copy of the binary with a build id: a folder, or in old versions the file.
+pub fn in_perf_cache(build_id: &[u8]) -> Option<PathBuf> {
+    let folder = std::env::var_os("PERF_BUILDID_DIR")
+        .map(PathBuf::from)
+        .or_else(|| Some(std::env::home_dir()?.join(".debug")))?;
+    let (first, rest) = build_id.split_first()?;
+    Some(folder.join(format!(".build-id/{first:02x}/{}", hex(rest))))
 }
 
 pub fn has_dwarf(elf: &object::File<'_>) -> bool {
@@ -140,6 +150,7 @@ impl Search {
             paths.extend(folders.iter().map(|folder| wanted.root.reach(&folder.join(name))));
         }
         paths.extend_from_slice(wanted.usual);
+        paths.extend(wanted.build_id.and_then(in_perf_cache).map(|entry| entry.join("debug")));
         paths
     }
 
@@ -156,13 +167,8 @@ impl Search {
 
 /// The small ELF file of symbols that Fedora packs into `.gnu_debugdata`.
 pub fn mini_debug_info(elf: &object::File<'_>) -> Option<Vec<u8>> {
-    const LARGEST: usize = 256 << 20;
-    let mut packed = elf.section_by_name(".gnu_debugdata")?.data().ok()?;
-    // Zeroed pages cost nothing until they are written, and the slice bounds what a bomb can take.
-    let mut unpacked = vec![0; LARGEST];
-    let mut room = unpacked.as_mut_slice();
-    lzma_rs::xz_decompress(&mut packed, &mut room).ok()?;
-    let length = LARGEST - room.len();
-    unpacked.truncate(length);
+    const LARGEST: u64 = 256 << 20;
+    let (packed, mut unpacked) = (elf.section_by_name(".gnu_debugdata")?.data().ok()?, Vec::new());
+    lzma_rust2::XzReader::new(packed, false).take(LARGEST).read_to_end(&mut unpacked).ok()?;
     Some(unpacked)
 }

@@ -37,11 +37,20 @@ fn functions(text: &[u8]) -> impl Iterator<Item = Symbol<'_>> {
 }
 
 /// A reader without the right sees every address as zero, which gives `None`.
-fn address_of(text: &[u8], name: &str) -> Option<u64> {
+pub fn address_of(text: &[u8], name: &str) -> Option<u64> {
     functions(text)
         .find(|symbol| symbol.name == name.as_bytes())
         .map(|symbol| symbol.address)
         .filter(|&address| address != 0)
+}
+
+/// The running kernel's list, and enough of its start to have the base.
+pub fn open_running() -> Option<(std::fs::File, Vec<u8>)> {
+    // Only the symbols of per-CPU data come before the base.
+    const BASE_IS_WITHIN: u64 = 64 << 10;
+    let (mut file, mut text) = (std::fs::File::open(PATH).ok()?, Vec::new());
+    (&mut file).take(BASE_IS_WITHIN).read_to_end(&mut text).ok()?;
+    Some((file, text))
 }
 
 impl Kallsyms {
@@ -51,10 +60,7 @@ impl Kallsyms {
 
     /// Enough of the running kernel's symbols to name addresses from `lowest` to `highest`.
     pub fn read(build_id: Option<&str>, lowest: u64, highest: u64) -> Option<Self> {
-        // Only the symbols of per-CPU data come before the base.
-        const BASE_IS_WITHIN: u64 = 64 << 10;
-        let (mut file, mut text) = (std::fs::File::open(PATH).ok()?, Vec::new());
-        (&mut file).take(BASE_IS_WITHIN).read_to_end(&mut text).ok()?;
+        let (mut file, mut text) = open_running()?;
         let path = build_id.and_then(|id| Some(cache::folder().ok()?.join(format!("kallsyms-{id}"))));
         let kept = path.as_deref().and_then(open_regular).as_ref().and_then(map);
         let covers = |(kept, base): &(Mmap, u64)| {

@@ -2,7 +2,7 @@
 
 use super::binary::hex;
 use super::demangle::demangle;
-use super::kallsyms::Kallsyms;
+use super::kallsyms::{Kallsyms, address_of, open_running};
 use object::elf::FileHeader64;
 use object::read::elf::NoteIterator;
 use rprof_model::{Location, Module, ModuleId, ModuleKind, Profile, Text};
@@ -26,6 +26,49 @@ pub fn running() -> Module {
         None
     };
     Module { build_id: build_id(), ..Module::named(KERNEL, ModuleKind::Kernel) }
+}
+
+/// The kernel that another tool sampled.
+#[derive(Default)]
+pub struct RecordedKernel {
+    /// The list of symbols that was saved for it, if it is not the running kernel.
+    pub(crate) kallsyms: Option<Vec<u8>>,
+    pub(crate) is_running: bool,
+    /// Whether that list has the addresses that were sampled, those of loadable modules too.
+    pub(crate) is_same_boot: bool,
+    /// Otherwise only the kernel's own code can be named: a symbol, its address then, and that code.
+    pub(crate) anchor: Option<(String, u64, std::ops::Range<u64>)>,
+}
+
+impl RecordedKernel {
+    /// Its symbols, and the sorted `addresses` as those have them.
+    pub(super) fn symbols(&self, build_id: Option<&str>, addresses: &[u64]) -> (Option<Kallsyms>, Vec<u64>) {
+        let find = || {
+            let moved = match &self.anchor {
+                _ if self.is_same_boot => addresses.to_vec(),
+                None => return None,
+                Some((name, then, code)) => {
+                    let start = self.is_running.then(open_running).flatten();
+                    let now =
+                        address_of(start.as_ref().map(|(_, text)| text).or(self.kallsyms.as_ref())?, name)?;
+                    let outside = |address: u64| if address < code.start { 0 } else { u64::MAX };
+                    let moved = |&address: &u64| {
+                        if code.contains(&address) {
+                            address.wrapping_sub(*then).wrapping_add(now)
+                        } else {
+                            outside(address)
+                        }
+                    };
+                    Some(addresses.iter().map(moved).collect::<Vec<_>>()).filter(|moved| moved.is_sorted())?
+                }
+            };
+            let running = || {
+                self.is_running.then(|| Kallsyms::read(build_id, moved[0], moved[moved.len() - 1])).flatten()
+            };
+            Some((running().or_else(|| Kallsyms::of_text(self.kallsyms.clone()?))?, moved))
+        };
+        find().map_or_else(|| (None, addresses.to_vec()), |(kallsyms, moved)| (Some(kallsyms), moved))
+    }
 }
 
 /// Where distributions and `make install` put the `vmlinux` of a release.

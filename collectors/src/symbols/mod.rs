@@ -4,7 +4,7 @@
 pub(crate) mod binary;
 pub(crate) mod call_frames;
 mod debug_file;
-mod demangle;
+pub(crate) mod demangle;
 mod disassembly;
 pub(crate) mod dwarf;
 mod elf;
@@ -19,8 +19,10 @@ mod units;
 
 pub use binary::Binary;
 pub use debug_file::Search;
+pub(crate) use debug_file::in_perf_cache;
 pub use disassembly::{Instruction, disassemble};
 pub use jit::JitSource;
+pub use kernel::RecordedKernel;
 pub use reuse::ReusedCode;
 
 use binary::{hex, open_regular};
@@ -42,6 +44,8 @@ pub enum Backing {
     Elf(Binary),
     /// The files of a runtime.
     Jit(JitSource),
+    /// The kernel of another tool's recording.
+    Kernel(RecordedKernel),
 }
 
 impl Backing {
@@ -133,11 +137,16 @@ pub fn name_recording(profile: &mut Profile, backings: &[Backing], info: &Info, 
         group_by_module(profile).iter().enumerate().filter(|(_, g)| !g.locations.is_empty())
     {
         if profile.modules[module].kind == ModuleKind::Kernel {
-            let (build_id, last) = (profile.modules[module].build_id.as_deref(), group.addresses.len() - 1);
-            let kallsyms = is_this_boot(info)
-                .then(|| Kallsyms::read(build_id, group.addresses[0], group.addresses[last]))
-                .flatten();
-            let names = kernel::name(profile, kallsyms.as_ref(), &group.locations, &group.addresses);
+            let (build_id, addresses) = (profile.modules[module].build_id.as_deref(), &group.addresses);
+            let (kallsyms, addresses) = match &backings[module] {
+                Backing::Kernel(recorded) => recorded.symbols(build_id, addresses),
+                _ if is_this_boot(info) => (
+                    Kallsyms::read(build_id, addresses[0], addresses[addresses.len() - 1]),
+                    addresses.clone(),
+                ),
+                _ => (None, addresses.clone()),
+            };
+            let names = kernel::name(profile, kallsyms.as_ref(), &group.locations, &addresses);
             for (name, &location) in names.into_iter().zip(&group.locations) {
                 named[location as usize] = name.map_or_else(unknown, |name| vec![Frame::named(name)]);
             }
@@ -227,8 +236,7 @@ fn name_files(profile: &Profile, backings: &[Backing], info: &Info, search: &Sea
 }
 
 fn build_id(module: &Module) -> Option<Vec<u8>> {
-    let pairs = module.build_id.as_ref()?.as_bytes().chunks(2);
-    pairs.map(|pair| u8::from_str_radix(str::from_utf8(pair).ok()?, 16).ok()).collect()
+    binary::unhex(module.build_id.as_ref()?)
 }
 
 fn name_file(

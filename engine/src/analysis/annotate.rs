@@ -163,8 +163,9 @@ impl Session {
             warnings: Vec::new(),
         };
         let table = if options.assembly { annotation.instructions() } else { annotation.lines() }?;
-        let units = [("self", weights.unit), ("total", weights.unit), ("address", Unit::Address)];
-        Ok((Dataframe::from(table).with_units(units).shown_whole(), annotation.warnings))
+        let table = if self.info().edges_only { table.drop_many(["total", "total_pct"]) } else { table };
+        let table = Dataframe::weighed(table, &["self", "total"], weights.unit)?;
+        Ok((table.with_units([("address", Unit::Address)]).shown_whole(), annotation.warnings))
     }
 }
 

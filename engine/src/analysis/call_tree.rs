@@ -51,6 +51,8 @@ pub struct CallTree<'s> {
     pub weights: Weights,
     /// Node `g` is the root of group `g`.
     pub nodes: Vec<Node>,
+    /// The node of each of the weights' stacks.
+    pub leaves: Vec<u32>,
     pub keys: PlIndexSet<Key<'s>>,
     pub total: i64,
 }
@@ -98,7 +100,8 @@ impl Session {
         };
         // For each stack, the last group that reached it and its node there.
         let mut reached = vec![(u32::MAX, 0); profile.stacks.len()];
-        let mut path: Vec<StackId> = Vec::new();
+        let (mut path, mut leaves): (Vec<StackId>, _) =
+            (Vec::new(), Vec::with_capacity(weights.stacks.len()));
         for row in &weights.stacks {
             interrupt::check()?;
             let mut ancestors =
@@ -117,6 +120,7 @@ impl Session {
             if node == row.group {
                 node = child(&mut nodes, node, hidden);
             }
+            leaves.push(node);
             nodes[node as usize].own += row.weight;
             nodes[node as usize].own_waiting += row.waiting;
         }
@@ -131,7 +135,7 @@ impl Session {
             }
         }
         let total = weights.stacks.iter().map(|row| row.weight).sum();
-        Ok(CallTree { weights, nodes, keys: distinct, total })
+        Ok(CallTree { weights, nodes, leaves, keys: distinct, total })
     }
 }
 

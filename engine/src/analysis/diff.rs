@@ -46,7 +46,7 @@ impl Session {
         let timed = self.table("frames")?.filter("duration is not null", &[])?;
         let steady = timed.filter("frame > 0", &[])?;
         let frames = if steady.count()? > 0 { steady } else { timed };
-        if frames.sql("select distinct source, surface from df", &[])?.count()? > 1 {
+        if frames.sql("select distinct pid, source, surface from df", &[])?.count()? > 1 {
             frames.head(0)
         } else {
             Ok(frames)
@@ -95,6 +95,7 @@ impl Session {
         let (_, event) = sessions[0].choose_events(view)?;
         let view = View { event: Some(event.clone()), ..for_keys(view, &keys) };
         let sides = [sessions[0].measured(&view, &keys)?, sessions[1].measured(&view, &keys)?];
+        let shift = |side: usize| 10f64.powi(sessions[side].info().decimals.into());
         let amounts = [0, 1].map(|side| match basis {
             "frame" => counts[side] as f64,
             "second" => sessions[side].covered() as f64 / 1e9,
@@ -107,13 +108,18 @@ impl Session {
                 ["base", "new"][side]
             ));
         }
-        let unit = if basis == "share" { Unit::Percent } else { sides[0].tree.weights.unit };
+        let unit = match sides[0].tree.weights.unit {
+            _ if basis == "share" => Unit::Percent,
+            Unit::Shifted(_) => Unit::Count,
+            unit => unit,
+        };
         let caption = match basis {
             "frame" => format!("{event} per frame, over {} frames and {}", counts[0], counts[1]),
             "second" => format!("{event} per second, over {:.3} s and {:.3} s", amounts[0], amounts[1]),
             "share" => format!("shares of {event}"),
             _ => format!("total {event}"),
         };
+        let amounts = [0, 1].map(|side| amounts[side] * if basis == "share" { 1.0 } else { shift(side) });
         let mut table = Dataframe::from(changes(&sides, amounts, &keys)?)
             .with_units(["base", "new", "delta", "low", "high"].map(|name| (name, unit)));
         let [base, new] =

@@ -3,6 +3,7 @@
 mod annotate;
 mod call_tree;
 mod diff;
+mod edges;
 mod report;
 mod source;
 mod tables;
@@ -13,6 +14,7 @@ pub use weights::View;
 
 pub(crate) use call_tree::{CallTree, Cost, Key, Node};
 pub(crate) use diff::{Comparison, Side};
+pub(crate) use edges::EdgeGraph;
 
 /// The symbol of a sample whose frames are all hidden.
 pub(crate) const HIDDEN: &str = "[hidden]";

@@ -34,8 +34,10 @@ impl Session {
         {
             counts.push(format!("{} {what}", with_separators(self.table(table)?.count()? as i64)));
         }
-        counts.extend((!self.events()?.is_empty()).then(|| format!("{} samples", with_separators(samples))));
-        let is_timed = info.duration > 0 || !self.events()?.is_empty();
+        counts.extend((!self.events()?.is_empty()).then(|| {
+            format!("{} {}", with_separators(samples), if info.edges_only { "rows" } else { "samples" })
+        }));
+        let is_timed = info.duration > 0 || info.format.is_none() && !self.events()?.is_empty();
         let duration = if is_timed {
             format!(" in {}", Unit::Duration.format(info.duration as f64))
         } else {
@@ -100,13 +102,14 @@ impl Session {
         for event in event.map_or_else(|| stored.collect(), |event| vec![event]) {
             let top = |by: &[&str]| {
                 let by = Some(by.iter().map(ToString::to_string).collect());
-                self.top_with_samples(&View { event: Some(event.into()), by, inline: false })
+                self.top_with_samples(&View { event: Some(event.into()), by, inline: self.info().inline })
             };
             let mut section = |by: &[&str], table: crate::Dataframe, extra: &str| {
                 let waiting = if event == WALL { "waiting," } else { "" };
-                let columns = format!("self_pct, self, {waiting} samples, {extra} {}", by.join(", "));
+                let samples = if self.info().edges_only { "" } else { "samples," };
+                let columns = format!("self_pct, self, {waiting} {samples} {extra} {}", by.join(", "));
                 let table = table
-                    .filter("self > 0", &[])?
+                    .filter("self <> 0", &[])?
                     .select(&Expressions { items: vec![(None, columns)], values: Vec::new() })?;
                 let text = table.render_first(limit, layout)?;
                 let subject =
@@ -123,11 +126,25 @@ impl Session {
                 continue;
             }
             let threads_say_more = threads.count()? > processes.count()?;
-            section(&["process"], processes, "")?;
+            let profile = self.profile()?;
+            if profile.tasks.iter().any(|task| !task.process.is_empty()) {
+                section(&["process"], processes, "")?;
+            }
             if threads_say_more {
                 section(&["process", "thread", "tid"], threads, "")?;
             }
-            section(&["module"], top(&["module"])?, "total_pct,")?;
+            if !profile.modules.is_empty() {
+                section(
+                    &["module"],
+                    top(&["module"])?,
+                    if self.info().edges_only { "" } else { "total_pct," },
+                )?;
+            }
+            if self.info().edges_only {
+                let functions = self.top(&View { event: Some(event.into()), ..View::default() })?;
+                section(&["module", "symbol"], functions, "total_pct, calls,")?;
+                continue;
+            }
             let by = &["process", "module", "symbol"][usize::from(!has_processes)..];
             section(by, top(by)?, "total_pct,")?;
         }

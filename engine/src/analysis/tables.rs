@@ -59,9 +59,9 @@ impl CallTree<'_> {
         DataFrame::new(rows.len(), all).checked()
     }
 
-    fn with_units(&self, table: DataFrame) -> Dataframe {
-        let weighed = ["self", "total", "waiting"].map(|name| (name, self.weights.unit));
-        Dataframe::from(table).with_units(weighed).with_units([("samples", Unit::Count)])
+    fn with_units(&self, table: DataFrame) -> Result<Dataframe> {
+        Ok(Dataframe::weighed(table, &["self", "total", "waiting"], self.weights.unit)?
+            .with_units([("samples", Unit::Count)]))
     }
 
     fn top_rows(&self, view: &View) -> Vec<Row> {
@@ -105,11 +105,24 @@ pub(super) fn for_keys(view: &View, keys: &[&str]) -> View {
 }
 
 impl Session {
+    /// Without stacks, only a function has a total, and that comes from the edges.
+    fn with_known_totals(&self, mut table: DataFrame) -> Result<DataFrame> {
+        for name in ["total", "total_pct"].into_iter().filter(|_| self.info().edges_only) {
+            table
+                .with_column(Column::full_null(name.into(), table.height(), table[name].dtype()))
+                .checked()?;
+        }
+        Ok(table)
+    }
+
     /// Every function, or whatever else `view.by` names, by self weight.
     pub fn top(&self, view: &View) -> Result<Dataframe> {
         let keys = view.keys(default_keys(view))?;
+        if self.info().edges_only && keys == ["symbol"] {
+            return self.edge_graph(view)?.top();
+        }
         let tree = self.call_tree(&for_keys(view, &keys), &keys)?;
-        Ok(tree.with_units(tree.table(&tree.top_rows(view), view, &keys)?))
+        tree.with_units(self.with_known_totals(tree.table(&tree.top_rows(view), view, &keys)?)?)
     }
 
     /// As `top`, with the number of samples behind each self weight.
@@ -121,11 +134,14 @@ impl Session {
             counted.costs(|_, node| Some((node.group, counted.key(node.key)))).into_iter().collect();
         let rows = tree.top_rows(view);
         let samples = columns!(rows, |row| "samples" => counts.get(&(row.group, tree.key(row.key))).map(|cost| cost.own))?;
-        Ok(tree.with_units(tree.table(&rows, view, &keys)?.hstack(samples.columns()).checked()?))
+        tree.with_units(
+            self.with_known_totals(tree.table(&rows, view, &keys)?)?.hstack(samples.columns()).checked()?,
+        )
     }
 
     /// The call tree, each call under its caller and the heaviest first, down to `min_pct`.
     pub fn tree(&self, view: &View, min_pct: f64) -> Result<Dataframe> {
+        self.require_stacks("make a call tree")?;
         let mut keys = view.keys(default_keys(view))?;
         keys.extend(keys.iter().all(|key| !FRAME_KEYS.contains(key)).then_some("symbol"));
         let tree = self.call_tree(&for_keys(view, &keys), &keys)?;
@@ -143,7 +159,7 @@ impl Session {
             .unzip();
         let mut table = tree.table(&rows, view, &keys)?;
         table.insert_column(0, Column::new("depth".into(), depths)).checked()?;
-        let mut result = tree.with_units(table);
+        let mut result = tree.with_units(table)?;
         result.is_tree = true;
         Ok(result)
     }
@@ -167,6 +183,9 @@ impl Session {
     /// The functions that call `symbol`, or with `callers` false those that it calls.
     pub fn neighbours(&self, symbol: &str, view: &View, callers: bool) -> Result<Dataframe> {
         let (wanted, keys) = (self.resolve(symbol)?, ["symbol"]);
+        if self.info().edges_only {
+            return self.edge_graph_with_calls(view)?.neighbours(&wanted, callers);
+        }
         let is_called =
             self.symbols()?.iter().flatten().any(|frame| !frame.inlined && wanted.contains(&&*frame.symbol));
         let tree = self.call_tree(&View { inline: view.inline || !is_called, ..view.clone() }, &keys)?;
@@ -186,6 +205,6 @@ impl Session {
         let weights = columns!(rows, |Row { cost, .. }|
             "total" => cost.total, "total_pct" => tree.share(cost.total), "share_pct" => percent(cost.total, whole))?;
         let all = [tree.key_columns(&rows, &keys)?, weights.into_columns()].concat();
-        Ok(tree.with_units(DataFrame::new(rows.len(), all).checked()?))
+        tree.with_units(DataFrame::new(rows.len(), all).checked()?)
     }
 }

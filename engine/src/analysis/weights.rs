@@ -11,7 +11,7 @@ pub const WALL: &str = "wall";
 /// What `by` can name of a frame.
 pub const FRAME_KEYS: [&str; 4] = ["symbol", "module", "file", "line"];
 /// What `by` can name of a sample.
-const SAMPLE_KEYS: [&str; 6] = ["process", "pid", "thread", "tid", "cpu", "state"];
+const SAMPLE_KEYS: [&str; 7] = ["process", "pid", "thread", "tid", "cpu", "state", "labels"];
 
 /// Which samples to look at, and how to tell frames apart.
 #[derive(Clone, Debug, Default)]
@@ -67,9 +67,16 @@ pub struct Weights {
     pub stacks: Vec<StackWeight>,
 }
 
+impl Weights {
+    /// A weight with all its digits, for another program.
+    pub fn exactly(&self, weight: i64) -> String {
+        crate::export::decimal(weight, if let Unit::Shifted(digits) = self.unit { digits } else { 0 })
+    }
+}
+
 impl Session {
     /// The stored events that `view` means, and the name to show.
-    pub(super) fn choose_events(&self, view: &View) -> Result<(Vec<&rprof_model::Event>, String)> {
+    pub(crate) fn choose_events(&self, view: &View) -> Result<(Vec<&rprof_model::Event>, String)> {
         let events = self.events()?;
         let busiest = |wanted: &dyn Fn(&rprof_model::Event) -> bool| {
             events
@@ -81,9 +88,10 @@ impl Session {
         };
         let is_clock = |event: &rprof_model::Event| event.unit == "ns" && event.name != OFF_CPU;
         let waits = busiest(&|event| event.name == OFF_CPU);
-        let chosen = match view.event.as_deref() {
+        let chosen = match view.event.as_deref().or(self.info().default_event.as_deref()) {
             None => busiest(&|event| is_clock(event) || event.name.contains("cycles"))
-                .or(busiest(&|event| event.name != OFF_CPU)),
+                .or(busiest(&|event| event.name != OFF_CPU))
+                .or(waits),
             Some(WALL | OFF_CPU) if waits.is_none() => {
                 return Err(error!("this session has no waits").help("record with `wall = true`, or --wall"));
             }
@@ -102,15 +110,26 @@ impl Session {
         Ok((vec![chosen], chosen.name.clone()))
     }
 
+    /// The samples of the events that `view` means.
+    pub(crate) fn samples_of(&self, view: &View) -> Result<LazyFrame> {
+        let (events, _) = self.choose_events(view)?;
+        let test = events.iter().map(|event| named("event").eq(lit(&*event.name))).reduce(Expr::or);
+        Ok(if events.len() < self.events()?.len() {
+            self.samples()?.filter(test.unwrap_or(lit(false)))
+        } else {
+            self.samples()?
+        })
+    }
+
     /// Adds up `column` by stack, and by any sample keys among `keys`.
     pub(crate) fn weights(&self, view: &View, keys: &[&str], column: &'static str) -> Result<Weights> {
         let (events, event) = self.choose_events(view)?;
-        let unit = Unit::named(&events[0].unit).filter(|_| column == "weight").unwrap_or(Unit::Count);
-        let mut samples = self.samples()?;
-        if events.len() < self.events()?.len() {
-            let tests = events.iter().map(|event| named("event").eq(lit(&*event.name)));
-            samples = samples.filter(tests.reduce(Expr::or).unwrap_or(lit(false)));
-        }
+        let unit = match self.info().decimals {
+            _ if column != "weight" => Unit::Count,
+            0 => Unit::named(&events[0].unit).unwrap_or(Unit::Count),
+            digits => Unit::Shifted(digits),
+        };
+        let samples = self.samples_of(view)?;
         let keys: Vec<Expr> =
             keys.iter().filter(|key| SAMPLE_KEYS.contains(key)).map(|key| named(key)).collect();
         let stack_count = self.profile()?.stacks.len();

@@ -5,7 +5,7 @@ use crate::text::printable;
 use crate::{Session, View};
 use foldhash::HashMap;
 use polars::prelude::PlIndexSet;
-use rprof_model::{Context, Result};
+use rprof_model::{Context, Result, error};
 use std::collections::BTreeMap;
 use std::fmt::Write as _;
 use std::io::Write;
@@ -33,6 +33,9 @@ impl<'s> Names<'s> {
 
 pub fn write(session: &Session, view: &View, out: &mut dyn Write) -> Result<()> {
     let tree = session.call_tree(view, &["symbol", "line"])?;
+    if tree.weights.stacks.iter().any(|row| row.weight < 0) {
+        return Err(error!("the callgrind format has no weights below zero"));
+    }
     // Viewers take the calls into a function as its total, so a call that recurs must cost nothing.
     let mut is_outermost = vec![true; tree.nodes.len()];
     let (mut path, mut open) = (Vec::new(), HashMap::<Function<'_>, u32>::default());
@@ -62,14 +65,26 @@ pub fn write(session: &Session, view: &View, out: &mut dyn Write) -> Result<()> 
         }
     }
 
+    // A file's own calls go at the start of each caller.
+    let (graph, mut counts) =
+        (session.info().edges_only.then(|| session.edge_graph(view)).transpose()?, HashMap::default());
+    for (graph, call) in graph.iter().flat_map(|graph| graph.calls.iter().map(move |call| (graph, call))) {
+        let [caller, callee] = [call.from, call.to]
+            .map(|index| graph.functions.get_index(index).map(|(key, _)| *key).unwrap_or_default());
+        let [home, _] = [caller, callee].map(|key| *homes.entry(function(key)).or_insert(key));
+        costs.insert((function(caller), home, Some(function(callee))), call.weight.unwrap_or(0));
+        counts.extend(call.count.map(|count| ((function(caller), function(callee)), count)));
+    }
+    let note = if counts.is_empty() { "desc: Note: sampled, so every call count is 1\n" } else { "" };
+
     let event: String =
         tree.weights.event.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
     let mut text = format!(
-        "# callgrind format\nversion: 1\ncreator: rprof-shell\ncmd: {}\ndesc: Note: sampled, so every call count is 1\n\
-         positions: line\nevent: {event} : {} ({})\nevents: {event}\nsummary: {}\n",
+        "# callgrind format\nversion: 1\ncreator: rprof-shell\ncmd: {}\n{note}\
+         positions: line\nevent: {event} : {} [{}]\nevents: {event}\nsummary: {}\n",
         printable(session.info().command.as_deref().unwrap_or(UNKNOWN)),
         printable(&tree.weights.event),
-        tree.weights.unit.name().unwrap_or_default(),
+        printable(&super::whole_unit(&session.choose_events(view)?.0[0].unit, session)),
         tree.total,
     );
     let (mut modules, mut files, mut symbols) = (Names::default(), Names::default(), Names::default());
@@ -96,10 +111,11 @@ pub fn write(session: &Session, view: &View, out: &mut dyn Write) -> Result<()> 
             let names = (modules.refer(callee.0), files.refer(home.file), symbols.refer(callee.1));
             _ = writeln!(
                 text,
-                "cob={}\ncfi={}\ncfn={}\ncalls=1 {}",
+                "cob={}\ncfi={}\ncfn={}\ncalls={} {}",
                 names.0,
                 names.1,
                 names.2,
+                counts.get(&(within, callee)).unwrap_or(&1),
                 home.line.unwrap_or(0)
             );
         }

@@ -56,16 +56,17 @@ impl Session {
         let slowest = steady()
             .sort(SortOptions::new().with_order_descending(true))
             .slice(lit(0), (steady().count() + lit(99)).floor_div(lit(100)));
-        let stats = self.table("frames")?.lazy().group_by_stable(["source", "surface"].map(named)).agg([
-            steady().count().cast(DataType::Int64).alias("frames"),
-            (lit(1e9) / steady().mean()).alias("fps"),
-            (lit(1e9) / slowest.mean()).alias("low_fps"),
-            percentile("p50", 0.5),
-            percentile("p90", 0.9),
-            percentile("p99", 0.99),
-            steady().max().alias("max"),
-            named("duration").filter(named("frame").eq(0)).max().alias("startup"),
-        ]);
+        let stats =
+            self.table("frames")?.lazy().group_by_stable(["source", "surface", "pid"].map(named)).agg([
+                steady().count().cast(DataType::Int64).alias("frames"),
+                (lit(1e9) / steady().mean()).alias("fps"),
+                (lit(1e9) / slowest.mean()).alias("low_fps"),
+                percentile("p50", 0.5),
+                percentile("p90", 0.9),
+                percentile("p99", 0.99),
+                steady().max().alias("max"),
+                named("duration").filter(named("frame").eq(0)).max().alias("startup"),
+            ]);
         let times = ["p50", "p90", "p99", "max", "startup"].map(|name| (name, Unit::Duration));
         Ok(Dataframe::from(run::collect(stats)?).with_units(times).with_units([("frames", Unit::Count)]))
     }

@@ -1,7 +1,7 @@
 //! A log of GL calls as the `gl_calls` and `frames` tables.
 
 use crate::query::run::Checked;
-use crate::query::{columns, named};
+use crate::query::{columns, looked_up_in, named};
 use polars::prelude::*;
 use rprof_model::gl::{Figures, GlCall, GlLog, Invocation, Times};
 use rprof_model::schema::{self, Table};
@@ -85,14 +85,9 @@ fn calls(log: &GlLog, frames: &Range<usize>, rows: &Range<usize>) -> Result<Data
 
 /// What a call says is looked up when a query asks for it, so that a row is only a few numbers.
 fn joined(calls: DataFrame, said: &DataFrame) -> LazyFrame {
-    let column = |column: &schema::Column| {
-        let Ok(values) = said.column(column.name).cloned() else {
-            return named(column.name).cast(DataType::Int64);
-        };
-        let field = values.field().into_owned();
-        named("said")
-            .map(move |ids| values.take(ids.u32()?), move |_, _| Ok(field.clone()))
-            .alias(column.name)
+    let column = |column: &schema::Column| match said.column(column.name) {
+        Ok(values) => looked_up_in("said", values.clone()),
+        Err(_) => named(column.name).cast(DataType::Int64),
     };
     calls.lazy().select(schema::GL_CALLS.stored().map(column).collect::<Vec<_>>())
 }

@@ -22,7 +22,7 @@ fn cells(columns: &[ReportColumn<'_>], table: &Dataframe, frames: i64) -> Result
 impl Session {
     /// The frames that figures per frame are of: the program's own, or else those of its busiest surface.
     fn frame_count(&self) -> Result<i64> {
-        let query = "select count(*) as n, source = 'RPROF_FRAME' as is_own from frames group by source, surface order by is_own desc, n desc";
+        let query = "select count(*) as n, source = 'RPROF_FRAME' as is_own from frames group by source, surface, pid order by is_own desc, n desc";
         let counts = self.sql(query, &[])?;
         Ok(counts.collect()?.columns()[0].i64().checked()?.iter().next().flatten().unwrap_or(0))
     }

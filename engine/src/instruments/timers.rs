@@ -1,7 +1,8 @@
 //! The timer tree.
 
-use crate::query::run::{self, Checked};
+use crate::query::run;
 use crate::query::{columns, named};
+use crate::session::Reader;
 use polars::prelude::*;
 use rprof_model::instruments::{Log, Timer};
 use rprof_model::{Result, error};
@@ -93,16 +94,15 @@ impl TimerTree {
     /// The reverse of [`Self::table`]: the tree, and each node's id.
     pub fn of_table(table: LazyFrame) -> Result<(Self, Vec<i64>)> {
         let table = run::collect(table.sort(["timer"], SortMultipleOptions::new()))?;
-        let numbers =
-            |name| Result::<Vec<_>>::Ok(table.column(name).and_then(Column::i64).checked()?.iter().collect());
-        let texts = |name| table.column(name).and_then(Column::str).checked();
+        let rows = Reader(&table);
+        let (numbers, texts) = (|name| rows.integers(name), |name| rows.texts(name));
         let (ids, parents): (Vec<i64>, _) =
             (numbers("timer")?.into_iter().flatten().collect(), numbers("parent")?);
         let figures =
             ["count", "total", "self", "min", "max"].into_iter().map(numbers).collect::<Result<Vec<_>>>()?;
         let mut tree = Self::default();
         for (row, (context, name)) in
-            texts("context")?.iter().zip(texts("name")?.iter()).enumerate().take(ids.len())
+            texts("context")?.into_iter().zip(texts("name")?).enumerate().take(ids.len())
         {
             let parent =
                 parents[row].and_then(|parent| ids.binary_search(&parent).ok()).map(|index| index as u32);

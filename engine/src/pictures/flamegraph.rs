@@ -170,6 +170,7 @@ fn paths<'b>(bars: &'b [Bar], known: &mut HashMap<(usize, &'b str, Option<&'b st
 impl Session {
     /// The keys of a flame graph: those asked for, or those that tell its threads and processes apart.
     fn flame_keys(&self, view: &View, of_thread: &[&'static str]) -> Result<Vec<&'static str>> {
+        self.require_stacks("draw a flame graph")?;
         let tasks = &self.profile()?.tasks;
         let has_processes = tasks.iter().any(|task| task.process != tasks[0].process);
         let default =
@@ -182,6 +183,10 @@ impl Session {
     pub fn flamegraph(&self, path: &Path, view: &View, options: &FlameGraphOptions) -> Result<()> {
         svg::format_of(path, &["svg", "png"])?;
         let tree = self.call_tree(view, &self.flame_keys(view, &["thread", "tid"])?)?;
+        if tree.weights.stacks.iter().any(|row| row.weight < 0) {
+            return Err(error!("cannot draw a flame graph: some weights are below zero")
+                .help("narrow it first, as in s:filter(\"weight > 0\")"));
+        }
         let title = options
             .title
             .clone()
@@ -201,7 +206,8 @@ impl Dataframe {
         })?;
         let (Side { session: base, factor: base_factor }, Side { session: new, factor }) =
             (&comparison.base, &comparison.new);
-        let keys = new.flame_keys(&comparison.view, &["thread"])?;
+        let keys =
+            base.require_stacks("draw a flame graph").and(new.flame_keys(&comparison.view, &["thread"]))?;
         let tree = new.call_tree(&comparison.view, &keys)?;
         let (before, mut after) =
             (bars(&base.call_tree(&comparison.view, &keys)?, 0.0), bars(&tree, options.min_pct));

@@ -3,6 +3,7 @@
 mod describe;
 pub(crate) mod intervals;
 mod joins;
+mod read;
 pub(crate) mod run;
 pub(crate) mod sql;
 mod value;
@@ -99,6 +100,20 @@ impl Dataframe {
         } else {
             Self::new(plan.with_columns(signed))
         }
+    }
+
+    /// A table in which these columns, where it has them, are weights.
+    pub(crate) fn weighed(table: DataFrame, names: &[&str], unit: Unit) -> Result<Self> {
+        let names: Vec<_> = names.iter().copied().filter(|name| table.schema().contains(name)).collect();
+        let Unit::Shifted(digits) = unit else {
+            return Ok(Self::from(table).with_units(names.into_iter().map(|name| (name, unit))));
+        };
+        run::collect(
+            table
+                .lazy()
+                .with_columns(names.into_iter().map(|name| unshifted(name, digits)).collect::<Vec<_>>()),
+        )
+        .map(Self::from)
     }
 
     /// A table of a session.
@@ -202,6 +217,21 @@ impl Dataframe {
 /// A column by its exact name. `col` would take `*` and `^…$` as patterns.
 pub(crate) fn named(name: &str) -> Expr {
     Expr::Column(name.into())
+}
+
+/// The values at the rows that a column of `u32` names.
+pub(crate) fn looked_up_in(rows: &str, values: Column) -> Expr {
+    let (field, name) = (values.field().into_owned(), values.name().clone());
+    named(rows).map(move |rows| values.take(rows.u32()?), move |_, _| Ok(field.clone())).alias(name)
+}
+
+/// A column of weights that are held whole, with its point put back. polars would multiply by the
+/// reciprocal, which is not exact.
+pub(crate) fn unshifted(name: &str, digits: u8) -> Expr {
+    let divide = move |column: Column| {
+        Ok(column.f64()?.apply_values(|value| value / 10f64.powi(digits.into())).into_column())
+    };
+    named(name).cast(DataType::Float64).map(divide, |_, field| Ok(field.clone()))
 }
 
 /// `OnceLock::get_or_try_init`, which is not stable yet.

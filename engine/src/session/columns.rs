@@ -2,12 +2,12 @@
 
 use crate::query::columns;
 use crate::query::run::Checked;
-use foldhash::HashSet;
 use polars::prelude::*;
+use rprof_model::edges::Edge;
 use rprof_model::schema::{Table, Type};
 use rprof_model::{
     Diagnostic, Diagnostics, Event, Frame, Location, Marker, Module, ModuleKind, OFF_CPU, Profile, Result,
-    Sample, StackTree, Symbols, Task, Text, Wait, error,
+    Sample, StackTree, Symbols, Task, Texts, Wait, error,
 };
 
 pub fn data_type(kind: Type) -> DataType {
@@ -38,8 +38,8 @@ pub fn of_samples(samples: &[Sample], profile: &Profile) -> Result<DataFrame> {
         (|s: &Sample| &profile.tasks[s.task as usize], |s: &Sample| &profile.events[s.event as usize]);
     columns!(samples, |s|
         "time" => s.time,
-        "pid" => task(s).pid.map(i64::from),
-        "tid" => task(s).tid.map(i64::from),
+        "pid" => task(s).pid,
+        "tid" => task(s).tid,
         "cpu" => s.cpu.map(i64::from),
         "event" => &*event(s).name,
         "weight" => if event(s).scale == 1.0 { s.weight } else { (s.weight as f64 * event(s).scale).round() as i64 },
@@ -72,7 +72,7 @@ pub fn of_locations(profile: &Profile, symbols: &Symbols) -> Result<DataFrame> {
         "location" => id,
         "depth" => depth,
         "module_id" => code.map(|(module, _)| module),
-        "address" => code.map(|(_, address)| address),
+        "address" => code.map(|(_, address)| address).filter(|&address| address != 0),
         "symbol" => frame.map(|frame| &*frame.symbol),
         "file" => frame.and_then(|frame| frame.file.as_deref()),
         "line" => frame.and_then(|frame| frame.line).map(i64::from),
@@ -92,9 +92,25 @@ pub fn of_modules(modules: &[Module]) -> Result<DataFrame> {
     )
 }
 
+fn known(name: &str) -> Option<&str> {
+    Some(name).filter(|name| !name.is_empty())
+}
+
+pub fn of_edges(edges: &[Edge], events: &[Event]) -> Result<DataFrame> {
+    columns!(edges, |edge|
+        "caller" => edge.caller.as_ref().map(|caller| &*caller.0),
+        "caller_module" => edge.caller.as_ref().and_then(|caller| caller.1.as_deref()),
+        "callee" => &*edge.callee.0,
+        "callee_module" => edge.callee.1.as_deref(),
+        "event" => &*events[usize::from(edge.event)].name,
+        "weight" => edge.weight,
+        "calls" => edge.calls,
+    )
+}
+
 pub fn of_tasks(tasks: &[Task]) -> Result<DataFrame> {
     let rows: Vec<_> = (0i64..).zip(tasks).collect();
-    columns!(rows, |&(id, t)| "task" => id, "pid" => t.pid.map(i64::from), "tid" => t.tid.map(i64::from), "process" => &*t.process, "thread" => &*t.thread)
+    columns!(rows, |&(id, t)| "task" => id, "pid" => t.pid, "tid" => t.tid, "process" => known(&t.process), "thread" => known(&t.thread), "labels" => t.labels.as_deref())
 }
 
 pub fn of_events(events: &[(&Event, i64)]) -> Result<DataFrame> {
@@ -113,11 +129,15 @@ impl<'a> Reader<'a> {
         self.0.column(name).checked()
     }
 
-    fn integers(&self, name: &str) -> Result<Vec<Option<i64>>> {
+    pub fn integers(&self, name: &str) -> Result<Vec<Option<i64>>> {
         Ok(self.column(name)?.i64().checked()?.iter().collect())
     }
 
-    fn texts(&self, name: &str) -> Result<Vec<Option<&'a str>>> {
+    pub fn floats(&self, name: &str) -> Result<Vec<Option<f64>>> {
+        Ok(self.column(name)?.f64().checked()?.iter().collect())
+    }
+
+    pub fn texts(&self, name: &str) -> Result<Vec<Option<&'a str>>> {
         Ok(self.column(name)?.str().checked()?.iter().collect())
     }
 
@@ -151,14 +171,32 @@ impl<'a> Reader<'a> {
 
     pub fn tasks(&self) -> Result<Vec<Task>> {
         let (id, pid, tid) = (self.integers("task")?, self.integers("pid")?, self.integers("tid")?);
-        let (process, thread) = (self.texts("process")?, self.texts("thread")?);
+        let (process, thread, labels) =
+            (self.texts("process")?, self.texts("thread")?, self.texts("labels")?);
         self.rows(|at| {
             (id[at]? as usize == at).then_some(Task {
-                pid: pid[at].map(|pid| pid as i32),
-                tid: tid[at].map(|tid| tid as i32),
-                process: process[at]?.into(),
-                thread: thread[at]?.into(),
+                pid: pid[at],
+                tid: tid[at],
+                process: process[at].unwrap_or_default().into(),
+                thread: thread[at].unwrap_or_default().into(),
+                labels: labels[at].map(String::from),
             })
+        })
+    }
+
+    pub fn edges(&self, events: &[(Event, i64)]) -> Result<Vec<Edge>> {
+        let (callers, caller_modules) = (self.texts("caller")?, self.texts("caller_module")?);
+        let (callees, callee_modules) = (self.texts("callee")?, self.texts("callee_module")?);
+        let (event, weight, calls, mut texts) =
+            (self.texts("event")?, self.integers("weight")?, self.integers("calls")?, Texts::default());
+        self.rows(|at| {
+            let mut function = |name: Option<&str>, module: Option<&str>| {
+                Some((texts.share(name?), module.map(|module| texts.share(module))))
+            };
+            let (caller, callee) =
+                (function(callers[at], caller_modules[at]), function(callees[at], callee_modules[at])?);
+            let event = events.iter().position(|(known, _)| Some(&*known.name) == event[at])? as u16;
+            Some(Edge { caller, callee, event, weight: weight[at], calls: calls[at] })
         })
     }
 
@@ -187,21 +225,17 @@ impl<'a> Reader<'a> {
             self.integers("line")?,
         );
         let (address, symbol, file) = (self.integers("address")?, self.texts("symbol")?, self.texts("file")?);
-        let mut known: HashSet<Text> = HashSet::default();
-        let mut share = |text: &str| {
-            known.get(text).cloned().unwrap_or_else(|| {
-                let text = Text::from(text);
-                known.insert(text.clone());
-                text
-            })
-        };
+        let mut texts = Texts::default();
+        let mut share = |text: &str| texts.share(text);
         let (mut locations, mut frames) = (Vec::new(), Vec::<Vec<Frame>>::new());
         self.rows(|at| {
             if id[at]? as usize == locations.len() {
                 frames.push(Vec::new());
                 locations.push(match module[at] {
                     Some(module) if module as usize >= module_count => return None,
-                    Some(module) => Location::Code { module: module as u32, address: address[at]? as u64 },
+                    Some(module) => {
+                        Location::Code { module: module as u32, address: address[at].unwrap_or(0) as u64 }
+                    }
                     None => Location::Marker(
                         Marker::ALL
                             .into_iter()

@@ -76,7 +76,10 @@ impl Session {
     ) -> Result<Vec<i64>> {
         let dangling = self.store.dangling();
         crate::query::run::fold(
-            samples.select([named(id), named(column)]),
+            samples.select([
+                named(id),
+                if column == "weight" { named(column) } else { named(column).fill_null(0) },
+            ]),
             vec![0i64; count],
             move |sums, batch| {
                 let columns = batch.columns();

@@ -14,14 +14,14 @@ mod store;
 
 pub use recording::Recording;
 
-pub(crate) use columns::with_all_columns;
+pub(crate) use columns::{Reader, with_all_columns};
 pub(crate) use folder::Claim;
 pub(crate) use recording::{Additions, Ended, count_lost, info_of_now};
 
 use crate::gl::tables::Tables;
 use crate::instruments::timers;
 use crate::query::intervals::TimeSet;
-use crate::query::{Dataframe, Value, named, once, sql};
+use crate::query::{Dataframe, Value, named, once, sql, unshifted};
 use lookups::Leaves;
 use polars::prelude::*;
 use regex::Regex;
@@ -54,10 +54,7 @@ struct Names {
 impl Session {
     /// Opens a session's folder, or a file of another tool. A session whose recorder died is recovered from its journal.
     pub fn open(path: &Path) -> Result<Self> {
-        if path.is_file() {
-            return Self::of_file(path, rprof_collectors::import::import(path)?);
-        }
-        Store::open(path).map(Self::of)
+        if path.is_dir() { Store::open(path).map(Self::of) } else { Self::import(path, None) }
     }
 
     fn of(store: Store) -> Self {
@@ -132,6 +129,12 @@ impl Session {
     /// Every function's name, inlined ones too, sorted.
     pub fn symbol_names(&self) -> Result<Vec<&str>> {
         let mut names: Vec<&str> = self.symbols()?.iter().flatten().map(|frame| &*frame.symbol).collect();
+        names.extend(
+            self.edges()?
+                .iter()
+                .flat_map(|edge| edge.caller.iter().chain([&edge.callee]))
+                .map(|function| &*function.0),
+        );
         names.sort_unstable();
         names.dedup();
         Ok(names)
@@ -140,6 +143,10 @@ impl Session {
     /// Each event with its samples in the folder.
     pub(crate) fn events(&self) -> Result<&[(rprof_model::Event, i64)]> {
         self.store.events()
+    }
+
+    pub(crate) fn edges(&self) -> Result<&[rprof_model::edges::Edge]> {
+        if self.info().edges_only { self.store.edges() } else { Ok(&[]) }
     }
 
     /// The error for a sample that refers to no row of another table.
@@ -187,7 +194,11 @@ impl Session {
         {
             units.extend(Unit::named(&first.unit).map(|unit| ("weight", unit)));
         }
-        Ok(Dataframe::scan(self.plan(table)?, self.store.identity())?.with_units(units))
+        let plan = match self.info().decimals {
+            digits @ 1.. if table.has("weight") => self.plan(table)?.with_column(unshifted("weight", digits)),
+            _ => self.plan(table)?,
+        };
+        Ok(Dataframe::scan(plan, self.store.identity())?.with_units(units))
     }
 
     /// A query over its tables.

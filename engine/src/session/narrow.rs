@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use polars::prelude::*;
 use regex::Regex;
 use rprof_collectors::symbols::{Search, name_again};
-use rprof_model::{Frame, Result, Symbols, error, schema};
+use rprof_model::{Frame, Info, Result, Symbols, error, schema};
 
 fn pattern(text: &str) -> Result<Regex> {
     Regex::new(text).map_err(|cause| {
@@ -41,11 +41,19 @@ impl Session {
 
     /// The samples where a condition holds.
     pub fn filter(&self, condition: &str, values: &[Value<'static>]) -> Result<Self> {
-        Ok(self.keeping(self.table("samples")?.filter(condition, values)?.lazy()))
+        let kept = self.table("samples")?.filter(condition, values)?.lazy();
+        let shifted =
+            (named("weight") * lit(10f64.powi(self.info().decimals.into()))).round(0, RoundMode::default());
+        Ok(self.keeping(if self.info().decimals == 0 {
+            kept
+        } else {
+            kept.with_column(shifted.cast(DataType::Int64))
+        }))
     }
 
     /// The samples with a matching function anywhere in their stack, or with `keep` false the others.
     pub fn focus(&self, regex: &str, keep: bool) -> Result<Self> {
+        self.require_stacks("tell what ran under a function")?;
         let pattern = pattern(regex)?;
         let mut matches = matcher(&pattern);
         let at_location: Vec<bool> =
@@ -65,6 +73,7 @@ impl Session {
 
     /// With matching functions taken out of every stack, so that their weight goes to their callers.
     pub fn hide(&self, regex: &str) -> Result<Self> {
+        self.require_stacks("give a function's weight to its callers")?;
         let hidden = self.names.hidden.iter().cloned().chain([pattern(regex)?]).collect();
         Ok(Self {
             names: Arc::new(Names { hidden, renamed: self.names.renamed.clone(), ..Names::default() }),
@@ -74,6 +83,7 @@ impl Session {
 
     /// What happened inside any of the intervals, or with `inside` false in none.
     pub fn within(&self, intervals: &Dataframe, inside: bool) -> Result<Self> {
+        self.require_times("narrow by time")?;
         let set = intervals.time_set(inside)?;
         let window =
             Arc::new(self.window.as_ref().map_or_else(|| set.clone(), |before| before.intersection(&set)));
@@ -98,6 +108,16 @@ impl Session {
             .with_column(clipped)
             .filter(when(is_instant).then(is_kept).otherwise(named("weight").gt(0)));
         Ok(Self { window: Some(window), ..self.keeping(samples) })
+    }
+
+    /// Fails if there are no times to `verb`.
+    pub(crate) fn require_times(&self, verb: &str) -> Result<()> {
+        match self.info() {
+            Info { format: Some(format), start: None, .. } => {
+                Err(error!("cannot {verb}: this {format} file has no times"))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Whether `within` or `outside` has narrowed it.

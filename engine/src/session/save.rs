@@ -117,7 +117,9 @@ pub fn count_missing_symbols(
             {
                 continue;
             }
-            ModuleKind::File if module.unread => "the file was gone or replaced before it could be read",
+            ModuleKind::File if module.unread => {
+                "the file that ran could not be read; name a copy with s:symbolize{…}"
+            }
             ModuleKind::File => "install the debug info, and name it with s:symbolize{…}",
             ModuleKind::Kernel => "/proc/kallsyms hides or lacks them",
             ModuleKind::Jit => "have the runtime write a perf map or a jitdump",
@@ -151,20 +153,31 @@ impl Session {
 
     pub(crate) fn save_in(&self, claim: Claim, journal: Journal) -> Result<Self> {
         let (profile, samples) = (self.profile()?, self.stored_samples()?);
+        // A row whose count is not known, or is zero, is still a row.
+        let rows = samples
+            .clone()
+            .with_column(when(col("count").gt(0)).then(col("count")).otherwise(lit(1i64)).alias("count"));
+        let mut tasks = self.sum_by(rows.clone(), "task", "count", profile.tasks.len())?;
+        // Spans have threads too.
+        tasks.iter_mut().for_each(|count| *count += i64::from(self.has("spans") && !self.is_narrowed()));
         let count = |event: &rprof_model::Event| {
             let counted = run::collect(
-                samples.clone().filter(col("event").eq(lit(&*event.name))).select([col("count").sum()]),
+                samples
+                    .clone()
+                    .filter(col("event").eq(lit(&*event.name)))
+                    .select([col("count").fill_null(1).sum()]),
             )?;
             counted.columns()[0].i64().checked().map(|sum| sum.get(0).unwrap_or(0))
         };
         let counts = Counts {
-            stacks: self.sum_by(samples.clone(), "stack", "count", profile.stacks.len())?,
-            tasks: self.sum_by(samples.clone(), "task", "count", profile.tasks.len())?,
+            stacks: self.sum_by(rows, "stack", "count", profile.stacks.len())?,
+            tasks,
             events: profile.events.iter().map(count).collect::<Result<_>>()?,
         };
         let mut writer = SessionWriter::begin(&claim.path, profile, self.symbols()?, &counts)?;
         for table in TABLES.iter().filter(|table| table.name != schema::DIAGNOSTICS.name) {
-            if self.has(table.name) && !writer.files.contains_key(table.name) {
+            let is_of_all_rows = table.name == schema::EDGES.name && self.is_narrowed();
+            if self.has(table.name) && !is_of_all_rows && !writer.files.contains_key(table.name) {
                 writer.add_table(table, self.plan(table)?)?;
             }
         }

@@ -1,12 +1,13 @@
 //! A session's folder. Each file is checked and read when a query first needs it.
 
-use super::columns::{Reader, schema_of};
+use super::columns::{self, Reader, schema_of};
 use super::manifest::{self, Manifest, Seal};
 use super::{folder, parquet, recording};
 use crate::gl::tables::Tables;
 use crate::query::once;
 use crate::query::run::{self, Checked};
 use polars::prelude::*;
+use rprof_model::edges::Edge;
 use rprof_model::schema::{self, TABLES, Table};
 use rprof_model::{Context, Diagnostics, Error, Event, Info, Profile, Result, Symbols, error};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -27,6 +28,9 @@ pub struct Store {
     checked: [OnceLock<()>; TABLES.len()],
     diagnostics: OnceLock<Diagnostics>,
     events: OnceLock<Vec<(Event, i64)>>,
+    edges: OnceLock<Vec<Edge>>,
+    /// Whether its contents came from another tool's file, so that the small tables are made from them.
+    is_imported: bool,
     contents: OnceLock<(Profile, Arc<Symbols>)>,
 }
 
@@ -41,20 +45,57 @@ impl Store {
             checked: Default::default(),
             diagnostics: OnceLock::new(),
             events: OnceLock::new(),
+            edges: OnceLock::new(),
+            is_imported: false,
             contents: OnceLock::new(),
         }
     }
 
+    pub fn with_contents(
+        self,
+        profile: Profile,
+        symbols: Symbols,
+        events: Vec<(Event, i64)>,
+        edges: Vec<Edge>,
+        diagnostics: Diagnostics,
+    ) -> Self {
+        let contents = (profile, symbols.into()).into();
+        Self {
+            contents,
+            events: events.into(),
+            edges: edges.into(),
+            diagnostics: diagnostics.into(),
+            is_imported: true,
+            ..self
+        }
+    }
+
+    /// A table of an import that is made only if a query asks for it.
+    fn of_contents(&self, table: &Table) -> Option<Result<DataFrame>> {
+        let (profile, symbols) = self.contents.get().filter(|_| self.is_imported)?;
+        Some(match table.name {
+            "stacks" => columns::of_stacks(&profile.stacks),
+            "locations" => columns::of_locations(profile, symbols),
+            "modules" => columns::of_modules(&profile.modules),
+            "threads" => columns::of_tasks(&profile.tasks),
+            "events" => columns::of_events(
+                &self.events.get()?.iter().map(|(event, samples)| (event, *samples)).collect::<Vec<_>>(),
+            ),
+            "edges" => columns::of_edges(self.edges.get()?, &profile.events),
+            _ => return None,
+        })
+    }
+
     pub fn has(&self, name: &str) -> bool {
-        self.manifest.tables.contains_key(name) || self.held.iter().any(|(table, _)| table.name == name)
+        let has_edges = name == "edges" && self.edges.get().is_some_and(|edges| !edges.is_empty());
+        has_edges
+            || self.manifest.tables.contains_key(name)
+            || self.held.iter().any(|(table, _)| table.name == name)
     }
 
     pub fn open(path: &Path) -> Result<Self> {
         let job = || format!("cannot open {}", path.display());
         let not_a_session = |cause: &str| error!("{} is not a session: {cause}", path.display());
-        if !path.metadata().context(job)?.is_dir() {
-            return Err(not_a_session("it is neither a folder nor a plain file"));
-        }
         path.read_dir().context(job)?;
         if !folder::is_session(path) {
             let (inner, error) =
@@ -89,6 +130,7 @@ impl Store {
     pub fn identity(&self) -> u64 {
         let mut hash = DefaultHasher::new();
         self.manifest.tables.values().for_each(|seal| seal.crc32.hash(&mut hash));
+        self.is_imported.then_some(&self.path).hash(&mut hash);
         hash.finish()
     }
 
@@ -105,6 +147,8 @@ impl Store {
     pub fn scan(&self, table: &Table) -> Result<LazyFrame> {
         if let Some((_, rows)) = self.held.iter().find(|(held, _)| held.name == table.name) {
             return Ok(rows.clone());
+        } else if let Some(rows) = self.of_contents(table) {
+            return rows.map(DataFrame::lazy);
         }
         let (path, schema) = (parquet::path_of(&self.files, table), schema_of(table));
         let Some(seal) = self.manifest.tables.get(table.name) else {
@@ -135,6 +179,11 @@ impl Store {
 
     pub fn events(&self) -> Result<&[(Event, i64)]> {
         once(&self.events, || self.read(&schema::EVENTS, |rows| rows.events())).map(Vec::as_slice)
+    }
+
+    pub fn edges(&self) -> Result<&[Edge]> {
+        let events = self.events()?;
+        once(&self.edges, || self.read(&schema::EDGES, |rows| rows.edges(events))).map(Vec::as_slice)
     }
 
     /// What the samples refer to, and its names.

@@ -16,12 +16,19 @@ use std::time::{Duration, Instant};
 pub const FUNCTIONS: &[Function] = &[
     Function {
         name: "open",
-        parameters: &[field(
-            "path?",
+        parameters: &[
+            field(
+                "path?",
+                "string",
+                "A session's folder, or a file of another tool. By default the newest session under `./rprof_data`.",
+            ),
+            OPTIONS,
+        ],
+        options: &[&[field(
+            "binary",
             "string",
-            "A session's folder, an apitrace trace, saved glretrace output or a listing of calls. By default the newest session under `./rprof_data`.",
-        )],
-        options: &[],
+            "The program that wrote a `gmon.out`. By default it is looked for beside that.",
+        )]],
         returns: "Session",
         doc: "Opens a saved session, or a file whose format is told from its content. A session whose recorder was killed is recovered from its journal.",
         example: "rprof.open(s.path):top()",
@@ -29,8 +36,13 @@ pub const FUNCTIONS: &[Function] = &[
             let path =
                 call.next::<Option<PathBuf>>()?.or_else(Session::newest).ok_or_else(Session::none_found)?;
             let _busy = crate::progress::Busy::with("opening the session");
-            let session = Session::open(&path)?;
-            if path.is_file() {
+            let binary: Option<PathBuf> = call.options()?.get("binary")?;
+            let session = if binary.is_some() {
+                Session::import(&path, binary.as_deref())
+            } else {
+                Session::open(&path)
+            }?;
+            if !path.is_dir() {
                 super::recording::announce(
                     &session,
                     super::recording::Voice { is_quiet: true, warns: true },
@@ -38,6 +50,16 @@ pub const FUNCTIONS: &[Function] = &[
             }
             call.give(Object(session))
         },
+    },
+    Function {
+        name: "read",
+        parameters: &[field("file", "string", "CSV, JSON or Parquet, compressed or not.")],
+        options: &[],
+        returns: "Dataframe",
+        doc: "Reads a table of your own. JSON is a list of rows, a row on each line, or lists by column. `time` and `duration` \
+              are taken as nanoseconds.",
+        example: "s:top():write(\"top.csv\")\nrprof.read(\"top.csv\")",
+        call: |call| call.next::<PathBuf>().and_then(|file| call.give(Object(Dataframe::read(&file)?))),
     },
     Function {
         name: "diff",
@@ -61,7 +83,7 @@ pub const FUNCTIONS: &[Function] = &[
             let _busy = crate::progress::Busy::with("comparing");
             call.give(Object(base.diff(
                 &new,
-                &view(&options)?,
+                &view(&base, &options)?,
                 options.get::<String>("basis")?.as_deref(),
             )?))
         },
@@ -172,6 +194,15 @@ pub const FUNCTIONS: &[Function] = &[
         doc: "Tells whether Ctrl-C has ended a recording. No other will start, so a loop of them should report what it has.",
         example: "rprof.interrupted()",
         call: |call| call.give(rprof_model::interrupt::received().is_some()),
+    },
+    Function {
+        name: "cwd",
+        parameters: &[],
+        options: &[],
+        returns: "string",
+        doc: "Gives the current folder.",
+        example: "rprof.cwd()",
+        call: |call| call.give(std::env::current_dir().context(|| "cannot tell the current folder")?),
     },
     Function {
         name: "list",

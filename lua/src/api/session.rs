@@ -13,22 +13,29 @@ use rprof_model::{Result, error};
 pub const EVENT: &[Field] = &[field(
     "event",
     "string",
-    "An event's name, `off-cpu` for waits, or `wall` for CPU time and waits. By default the CPU event with most samples.",
+    "An event's name, `off-cpu` for waits, or `wall` for CPU time and waits. By default an imported file's own default, or the CPU event with most samples.",
 )];
-pub const INLINE: &[Field] =
-    &[field("inline", "boolean", "Counts inlined functions as functions of their own.")];
+pub const INLINE: &[Field] = &[field(
+    "inline",
+    "boolean",
+    "Counts inlined functions as functions of their own. That is the default only for a pprof file.",
+)];
 pub const BY: &[Field] = &[field(
     "by",
     "string|string[]",
-    "What a row is: any of `symbol` (the default), `module`, `file`, `line`, `process`, `pid`, `thread`, `tid`, `cpu`, `state`.",
+    "What a row is: any of `symbol` (the default), `module`, `file`, `line`, `process`, `pid`, `thread`, `tid`, `cpu`, `state`, `labels`.",
 )];
 const SYMBOL: Field =
     field("symbol", "string", "A function. In C++ its arguments and namespaces may be left out.");
 const REGEX: &[Field] =
     &[field("regex", "string", "A regular expression for any part of a function's name, inlined or not.")];
 
-pub fn view(options: &Options) -> Result<View> {
-    Ok(View { event: options.get("event")?, by: options.get("by")?, inline: options.or_default("inline")? })
+pub fn view(session: &Session, options: &Options) -> Result<View> {
+    Ok(View {
+        event: options.get("event")?,
+        by: options.get("by")?,
+        inline: options.get("inline")?.unwrap_or(session.info().inline),
+    })
 }
 
 pub static CLASS: Class = Class {
@@ -40,7 +47,7 @@ pub static CLASS: Class = Class {
             "info",
             "table<string, any>",
             "What was recorded. It has `command`, `pid`, `system`, `date`, `host`, `kernel`, `arch`, `cpus`, `clock`, `sampler`, \
-             `freq`, `unwind`, `tags`, `start`, `duration` (ns), `idle_pct`, `ended`, `trace`, for another tool's file `format`, and for a command that ended by itself \
+             `freq`, `unwind`, `tags`, `start`, `duration` (ns), `idle_pct`, `ended`, `trace`, for another tool's file `format`, `default_event` and `edges_only`, and for a command that ended by itself \
              `exit_status` (128+N for signal N) and `signal`.",
         ),
         field("path", "string", "Its folder, or the file that it was read from."),
@@ -66,7 +73,7 @@ const TABLES: &[Function] = &[
         example: "s:top{by = {\"thread\", \"symbol\"}}:head(10)",
         call: |call| {
             let (session, options) = (call.this::<Session>()?, call.options()?);
-            call.give(Object(session.top(&view(&options)?)?))
+            call.give(Object(session.top(&view(&session, &options)?)?))
         },
     },
     Function {
@@ -83,7 +90,7 @@ const TABLES: &[Function] = &[
         example: "s:tree{min_pct = 25}",
         call: |call| {
             let (session, options) = (call.this::<Session>()?, call.options()?);
-            call.give(Object(session.tree(&view(&options)?, options.or_default("min_pct")?)?))
+            call.give(Object(session.tree(&view(&session, &options)?, options.or_default("min_pct")?)?))
         },
     },
     Function {
@@ -218,7 +225,7 @@ pub fn narrow(
 
 fn neighbours(call: &mut Call<'_>, callers: bool) -> Result<MultiValue> {
     let (session, symbol, options) = (call.this::<Session>()?, call.next::<String>()?, call.options()?);
-    call.give(Object(session.neighbours(&symbol, &view(&options)?, callers)?))
+    call.give(Object(session.neighbours(&symbol, &view(&session, &options)?, callers)?))
 }
 
 fn annotate(call: &mut Call<'_>) -> Result<MultiValue> {

@@ -64,7 +64,7 @@ pub const FUNCTIONS: &[Function] = &[
         example: "s:flamegraph(\"flame.svg\", {by = \"thread\"})",
         call: |call| {
             write_file(call, |session, file, options| {
-                session.flamegraph(file, &view(options)?, &flame_graph(options)?)
+                session.flamegraph(file, &view(session, options)?, &flame_graph(options)?)
             })
         },
     },
@@ -97,27 +97,38 @@ pub const FUNCTIONS: &[Function] = &[
                     edge_pct: options.get("edge_pct")?.unwrap_or(0.1),
                     max_nodes: options.get("max_nodes")?.unwrap_or(50),
                 };
-                session.callgraph(file, &view(options)?, &how)
+                session.callgraph(file, &view(session, options)?, &how)
             })
         },
     },
     Function {
         name: "export",
         parameters: &[
-            field("file", "string", "`NAME.callgrind` or `callgrind.out`, for KCacheGrind."),
+            field(
+                "file",
+                "string",
+                "`NAME.pb.gz`, `.folded`, `.callgrind`, `.speedscope.json`, `.firefox.json`, or `.json` for Perfetto.",
+            ),
             OPTIONS,
         ],
         options: &[
             EVENT,
             INLINE,
-            &[field("format", "string", "The format, where the file's name does not give it.")],
+            &[
+                field(
+                    "format",
+                    "string",
+                    "`pprof`, `folded`, `callgrind`, `speedscope`, `firefox` or `chrome`, where the name does not give it.",
+                ),
+                field("by", "string|string[]", "For folded stacks, columns of `samples` to put at the root."),
+            ],
         ],
         returns: "string",
         doc: "Writes what is left of the session for another viewer, and gives the file's name.",
         example: "s:export(\"app.callgrind\")",
         call: |call| {
             write_file(call, |session, file, options| {
-                session.export(file, options.get::<String>("format")?.as_deref(), &view(options)?)
+                session.export(file, options.get::<String>("format")?.as_deref(), &view(session, options)?)
             })
         },
     },

@@ -11,7 +11,7 @@ use linux_perf_event_reader::{
 use perf_event_open_sys::bindings::{PERF_CONTEXT_KERNEL, PERF_CONTEXT_MAX, PERF_CONTEXT_USER};
 use rprof_model::Wait;
 
-/// Takes a sample, unless it is of the idle task. Its stack is copied no further than `stack_end`.
+/// Takes a sample. Its stack is copied no further than `stack_end`.
 pub fn sample(
     architecture: &Architecture,
     sample: &SampleRecord<'_>,
@@ -20,11 +20,7 @@ pub fn sample(
     batch: &mut Batch,
 ) -> Option<Record> {
     let thread = ThreadId { pid: sample.pid?, tid: sample.tid? };
-    let registers = sample.user_regs.as_ref().and_then(|sampled| registers(architecture, sampled));
-    if thread.tid == 0 && registers.is_none() {
-        return None;
-    }
-    let mut frames_in = |wanted, skip| {
+    let mut frames_in = |wanted| {
         let (start, mut context) = (batch.addresses.len(), 0);
         let entries =
             sample.callchain.iter().flat_map(|chain| (0..chain.len()).filter_map(|index| chain.get(index)));
@@ -34,11 +30,19 @@ pub fn sample(
             }
             entry < PERF_CONTEXT_MAX && context == wanted
         });
-        batch.addresses.extend(inside.skip(skip));
+        batch.addresses.extend(inside);
         start..batch.addresses.len()
     };
-    // The user's chain starts with the program counter, which the registers have.
-    let (mut kernel, chain) = (frames_in(PERF_CONTEXT_KERNEL, 0), frames_in(PERF_CONTEXT_USER, 1));
+    let (mut kernel, mut chain) = (frames_in(PERF_CONTEXT_KERNEL), frames_in(PERF_CONTEXT_USER));
+    // The user's chain starts with the program counter.
+    let running = chain
+        .next()
+        .map(|first| batch.addresses[first])
+        .or(sample.ip.filter(|_| sample.cpu_mode == CpuMode::User));
+    let registers = match &sample.user_regs {
+        Some(sampled) => registers(architecture, sampled),
+        None => running.map(|address| Registers::new(architecture, address, 0)),
+    };
     if kernel.is_empty() && sample.cpu_mode == CpuMode::Kernel {
         batch.addresses.push(sample.ip?);
         kernel = chain.end..chain.end + 1;
@@ -82,7 +86,19 @@ fn registers(architecture: &Architecture, sampled: &Regs<'_>) -> Option<Register
 /// Takes a record about processes, mappings or the scheduler.
 pub fn side_band(record: EventRecord<'_>, common: &CommonData) -> Option<Record> {
     Some(match record {
-        EventRecord::Mmap2(map) => {
+        EventRecord::Mmap(map) if map.is_executable && map.pid > 0 => {
+            let (end, path) =
+                (map.address.saturating_add(map.length), Region::clean_path(&map.path.as_slice()));
+            let region = Region {
+                start: map.address,
+                end,
+                offset: map.page_offset,
+                path,
+                identity: FileIdentity::Inode(0),
+            };
+            Record::Map { pid: map.pid, region: region.into(), is_new: true }
+        }
+        EventRecord::Mmap2(map) if map.protection & libc::PROT_EXEC as u32 != 0 => {
             let region = Region {
                 start: map.address,
                 end: map.address.saturating_add(map.length),

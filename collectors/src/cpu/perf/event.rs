@@ -74,6 +74,13 @@ fn fixed() -> impl Iterator<Item = (EventSpec, bool)> {
     listed.chain(caches)
 }
 
+/// The usual name for the kernel's numbers.
+pub fn name_of(kind: u32, config: u64) -> String {
+    // The upper half names the kind of core on a hybrid CPU.
+    let known = fixed().find(|(known, _)| known.kind == kind && known.config[0] == config & 0xffff_ffff);
+    known.map_or_else(|| format!("event {kind}:{config:#x}"), |(known, _)| known.name)
+}
+
 /// Every event that this machine might have, by its usual name.
 pub fn candidates() -> Vec<EventSpec> {
     let mut events: Vec<_> = fixed().filter_map(|(event, is_usual)| is_usual.then_some(event)).collect();

@@ -2,8 +2,8 @@
 
 pub(super) mod access;
 pub(super) mod counter;
-mod decode;
-pub(super) mod event;
+pub mod decode;
+pub mod event;
 mod reader;
 mod ring;
 mod sizing;

@@ -78,7 +78,9 @@ impl Reader {
                     _ => Cause::Switch,
                 };
                 let stack_end = sample.tid.and_then(|tid| self.stack_ends.get(&tid)).copied();
+                let is_idle = |record: &Record| matches!(record, Record::Capture(capture) if capture.thread.tid == 0 && capture.registers.is_none());
                 decode::sample(arch::NATIVE, &sample, cause, stack_end, batch)
+                    .filter(|record| !is_idle(record))
             }
             Ok(EventRecord::Sample(_)) => None,
             Ok(EventRecord::Lost(lost)) => {

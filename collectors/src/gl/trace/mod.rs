@@ -45,7 +45,7 @@ pub fn read(path: &Path) -> Result<Trace> {
     read_from(file).map_err(|error| error.within(path.display()))
 }
 
-fn read_from(file: impl Read + 'static) -> Result<Trace> {
+pub(crate) fn read_from(file: impl Read + 'static) -> Result<Trace> {
     let mut input = Input::new(file).context(|| "cannot read it")?;
     let (mut calls, mut program, mut whole_until) = (Calls::default(), None, 0);
     let Err(stop) = header(&mut input).and_then(|(version, name)| {

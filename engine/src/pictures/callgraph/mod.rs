@@ -4,11 +4,13 @@ mod dot;
 mod drawing;
 
 use super::svg;
-use crate::analysis::{CallTree, Cost, Node};
+use crate::analysis::{CallTree, Cost, EdgeGraph, Key, Node};
 use crate::output::write_bytes;
 use crate::{Session, View, shorten};
-use rprof_model::Result;
+use foldhash::{HashMap, HashSet};
+use rprof_model::{Result, with_separators};
 use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use std::path::Path;
 
 const LABEL_WIDTH: usize = 36;
@@ -35,6 +37,7 @@ struct Call {
     from: usize,
     to: usize,
     share: f64,
+    count: Option<i64>,
     /// Whether it passes through functions that were left out.
     is_indirect: bool,
 }
@@ -65,7 +68,12 @@ fn heat(share: f64) -> String {
 
 impl Call {
     fn label(&self) -> String {
-        format!("{:.2}%", self.share)
+        let share = Some(format!("{:.2}%", self.share)).filter(|_| self.share != 0.0 || self.count.is_none());
+        share
+            .into_iter()
+            .chain(self.count.map(|count| format!("{}×", with_separators(count))))
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     fn thickness(&self) -> f64 {
@@ -73,23 +81,67 @@ impl Call {
     }
 }
 
+/// The functions to draw, the dearest first. `calls` are the callers and weights of calls between functions.
+fn chosen(
+    tree: &CallTree<'_>,
+    mut costs: Vec<(u32, Cost)>,
+    calls: impl Iterator<Item = (u32, i64)>,
+    options: &CallGraphOptions,
+) -> Vec<(u32, Cost)> {
+    costs.retain(|(_, cost)| tree.share(cost.total) >= options.node_pct);
+    // A function that only passes all its weight on says least, so it is the first to go.
+    let mut largest_call = HashMap::<u32, i64>::default();
+    calls.for_each(|(caller, weight)| {
+        _ = largest_call.entry(caller).and_modify(|largest| *largest = weight.max(*largest)).or_insert(weight)
+    });
+    costs.sort_by_key(|(key, cost)| {
+        Reverse(cost.own + (cost.total - largest_call.get(key).unwrap_or(&0)).max(0) + cost.total / 50)
+    });
+    costs.truncate(options.max_nodes);
+    costs.sort_by_key(|&(key, cost)| (Reverse(cost.total), key));
+    costs
+}
+
 impl Graph {
-    fn new(tree: &CallTree<'_>, options: &CallGraphOptions, what: &str) -> Self {
-        let mut costs = tree.costs(|_, node| Some(node.key));
-        let all = costs.len();
-        costs.retain(|(_, cost)| tree.share(cost.total) >= options.node_pct);
-        // A function that only passes all its weight on says least, so it is the first to go.
-        let mut largest_call = vec![0; tree.keys.len()];
-        for ((caller, _), cost) in tree
-            .costs(|_, node| tree.caller(node).filter(|&caller| caller != node.key).map(|c| (c, node.key)))
-        {
-            largest_call[caller as usize] = cost.total.max(largest_call[caller as usize]);
-        }
-        costs.sort_by_key(|&(key, cost)| {
-            Reverse(cost.own + (cost.total - largest_call[key as usize]) + cost.total / 50)
-        });
-        costs.truncate(options.max_nodes);
-        costs.sort_by_key(|&(key, cost)| (Reverse(cost.total), tree.key(key)));
+    fn new<'s>(
+        tree: &CallTree<'_>,
+        functions: impl Iterator<Item = (Key<'s>, Cost)>,
+        mut calls: Vec<Call>,
+        all: usize,
+        options: &CallGraphOptions,
+        what: &str,
+    ) -> Self {
+        calls.retain(|call| call.share >= options.edge_pct || call.count.is_some());
+        calls.sort_by(|a, b| b.share.total_cmp(&a.share).then((a.from, a.to).cmp(&(b.from, b.to))));
+        let function = |(key, cost): (Key<'_>, Cost)| {
+            let weight =
+                |weight| format!("{:.2}% {}", tree.share(weight), tree.weights.unit.format(weight as f64));
+            let mut lines = vec![shorten(&key.label(), LABEL_WIDTH).into()];
+            lines.extend(
+                key.module
+                    .filter(|module| !key.label().starts_with(module))
+                    .map(|module| shorten(module, LABEL_WIDTH).into()),
+            );
+            lines.extend([format!("total {}", weight(cost.total)), format!("self {}", weight(cost.own))]);
+            Function { lines, full_name: key.label(), share: tree.share(cost.total) }
+        };
+        let functions: Vec<_> = functions.map(function).collect();
+        let (event, what) = (&tree.weights.event, shorten(what, 80));
+        let title = format!(
+            "{event}: {what}. {} of {all} functions; a dashed call passes through others.",
+            functions.len()
+        );
+        Self { title, functions, calls }
+    }
+
+    fn of_stacks(tree: &CallTree<'_>, options: &CallGraphOptions, what: &str) -> Self {
+        let costs = tree.costs(|_, node| Some(node.key));
+        let between = tree
+            .costs(|_, node| tree.caller(node).filter(|&caller| caller != node.key).map(|c| (c, node.key)));
+        let (all, costs) = (
+            costs.len(),
+            chosen(tree, costs, between.into_iter().map(|((caller, _), cost)| (caller, cost.total)), options),
+        );
         let mut index_of = vec![None; tree.keys.len()];
         costs.iter().enumerate().for_each(|(index, &(key, _))| index_of[key as usize] = Some(index));
 
@@ -109,32 +161,57 @@ impl Graph {
             from,
             to,
             share: tree.share(cost.total),
+            count: None,
             is_indirect: direct.iter().all(|(other, _)| *other != (from, to)),
         };
-        let mut calls: Vec<_> =
-            tree.costs(ends).into_iter().map(call).filter(|call| call.share >= options.edge_pct).collect();
-        calls.sort_by(|a, b| b.share.total_cmp(&a.share));
+        let calls = tree.costs(ends).into_iter().map(call).collect();
+        Self::new(tree, costs.iter().map(|&(key, cost)| (tree.key(key), cost)), calls, all, options, what)
+    }
 
-        let function = |&(key, cost): &(u32, Cost)| {
-            let (key, weight) = (tree.key(key), |weight| {
-                format!("{:.2}% {}", tree.share(weight), tree.weights.unit.format(weight as f64))
-            });
-            let mut lines = vec![shorten(&key.label(), LABEL_WIDTH).into()];
-            lines.extend(
-                key.module
-                    .filter(|module| !key.label().starts_with(module))
-                    .map(|module| shorten(module, LABEL_WIDTH).into()),
-            );
-            lines.extend([format!("total {}", weight(cost.total)), format!("self {}", weight(cost.own))]);
-            Function { lines, full_name: key.label(), share: tree.share(cost.total) }
-        };
-        let title = format!(
-            "{}: {}. {} of {all} functions; a dashed call passes through others.",
-            tree.weights.event,
-            shorten(what, 80),
-            costs.len()
-        );
-        Self { title, functions: costs.iter().map(function).collect(), calls }
+    fn of_edges(graph: &EdgeGraph<'_>, options: &CallGraphOptions, what: &str) -> Self {
+        let (tree, keys): (_, Vec<_>) = (&graph.tree, graph.functions.keys().copied().collect());
+        let costs = (0..).zip(graph.functions.values()).map(|(index, cost)| {
+            (index, Cost { own: cost.own, total: cost.total.unwrap_or(cost.own), own_waiting: 0 })
+        });
+        let between = graph
+            .calls
+            .iter()
+            .filter(|call| call.from != call.to)
+            .filter_map(|call| Some((call.from as u32, call.weight?)));
+        let costs = chosen(tree, costs.collect(), between, options);
+        let index_of: HashMap<usize, usize> = costs.iter().map(|&(key, _)| key as usize).zip(0..).collect();
+        let mut outward = vec![Vec::new(); keys.len()];
+        graph.calls.iter().for_each(|call| outward[call.from].push(call));
+        let mut calls = Vec::new();
+        for (from, &(key, _)) in costs.iter().enumerate() {
+            // A way through functions that are left out carries no more than its lightest call.
+            let (mut waiting, mut seen) = (BinaryHeap::from([(i64::MAX, key as usize)]), HashSet::default());
+            while let Some((carried, function)) = waiting.pop() {
+                let is_indirect = function != key as usize;
+                for call in outward[function].iter().filter(|call| seen.insert(call.to)) {
+                    let weight = call.weight.unwrap_or(0).min(carried);
+                    match index_of.get(&call.to) {
+                        Some(&to) => calls.push(Call {
+                            from,
+                            to,
+                            share: tree.share(weight.min(costs[to].1.total)),
+                            count: call.count.filter(|_| !is_indirect),
+                            is_indirect,
+                        }),
+                        None => waiting
+                            .extend((tree.share(weight) >= options.edge_pct).then_some((weight, call.to))),
+                    }
+                }
+            }
+        }
+        Self::new(
+            tree,
+            costs.iter().map(|&(key, cost)| (keys[key as usize], cost)),
+            calls,
+            keys.len(),
+            options,
+            what,
+        )
     }
 }
 
@@ -142,7 +219,10 @@ impl Session {
     /// Draws the call graph, as DOT, SVG or PNG by the file's extension.
     pub fn callgraph(&self, path: &Path, view: &View, options: &CallGraphOptions) -> Result<()> {
         let format = svg::format_of(path, &["dot", "gv", "svg", "png"])?;
-        let graph = Graph::new(&self.call_tree(view, &["symbol"])?, options, &self.summary()?);
+        let graph = match self.info().edges_only {
+            true => Graph::of_edges(&self.edge_graph_with_calls(view)?, options, &self.summary()?),
+            false => Graph::of_stacks(&self.call_tree(view, &["symbol"])?, options, &self.summary()?),
+        };
         match &*format {
             "dot" | "gv" => write_bytes(path, dot::write(&graph).as_bytes()),
             _ => svg::save(path, &drawing::draw(&graph)),

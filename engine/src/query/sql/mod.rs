@@ -109,7 +109,7 @@ pub fn query(
             return Err(syntax_error(text, "it must be one SELECT"));
         };
         let run = |query: &ast::Query, binder: &Binder| plan(query, binder, names, &table);
-        rewrite::name_columns(&mut query);
+        rewrite::name_columns(&mut query.body);
         subquery::replace(&mut query, binder, &run)?;
         run(&query, binder)
     })

@@ -63,8 +63,13 @@ fn quoted(name: String) -> Ident {
 }
 
 /// polars would call `sum(weight)` just `weight`, and refuse two such columns.
-pub fn name_columns(query: &mut Query) {
-    let SetExpr::Select(select) = &mut *query.body else { return };
+pub fn name_columns(body: &mut SetExpr) {
+    let select = match body {
+        SetExpr::Select(select) => select,
+        SetExpr::SetOperation { left, right, .. } => return [left, right].into_iter().for_each(|side| name_columns(side)),
+        SetExpr::Query(query) => return name_columns(&mut query.body),
+        _ => return,
+    };
     for item in &mut select.projection {
         if let SelectItem::UnnamedExpr(written) = item
             && !matches!(written, Expr::Identifier(_) | Expr::CompoundIdentifier(_))
