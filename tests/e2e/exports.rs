@@ -74,7 +74,10 @@ fn trace_events_have_frames_calls_spans_and_counters_on_their_tracks() {
             ("counters", "value"),
             ("samples", "weight"),
         ];
-        sandbox.lua(&format!("{session}:sql('{} order by 2'):print('csv')", tables.map(table).join(" union all ")))
+        sandbox.lua(&format!(
+            "{session}:sql('{} order by 2'):print('csv')",
+            tables.map(table).join(" union all ")
+        ))
     };
     for session in ["s", "s:within(s.frames:head(3))"] {
         assert_eq!(sums(&format!("rprof.open({session}:export('a.json'))")), sums(session));

@@ -188,7 +188,13 @@ fn valgrind_and_gprof_count_what_was_planted_beside_the_samples() {
         let table = sandbox.ok(&format!("rprof-shell {script} --out {script} -- {program}"));
         assert_has!(table.lines().nth(2).unwrap(), "work", "1,100", "%");
         assert_eq!(calls(&format!("{script}/counted")), "600 500 1100");
-        let totals = sandbox.by(&format!("rprof.open('{script}/counted'):top():group_by('symbol'):agg{{total_pct = 'max(total_pct)'}}"), "symbol", "total_pct");
+        let totals = sandbox.by(
+            &format!(
+                "rprof.open('{script}/counted'):top():group_by('symbol'):agg{{total_pct = 'max(total_pct)'}}"
+            ),
+            "symbol",
+            "total_pct",
+        );
         assert!(
             totals["even"] > 85.0 && totals["main"] > 85.0 && totals.0.values().all(|&total| total <= 100.0),
             "{totals:?}"

@@ -97,6 +97,9 @@ pub struct Stamp {
     pub cpu: Option<u32>,
 }
 
+/// A module, the addresses of a shared symbol and file, and a line.
+type LineKey = (Option<ModuleId>, usize, Option<usize>, Option<u32>);
+
 #[derive(Default)]
 pub struct Builder {
     pub out: Imported,
@@ -104,7 +107,7 @@ pub struct Builder {
     texts: Texts,
     modules: HashMap<Text, ModuleId>,
     tasks: HashMap<Task, TaskId>,
-    functions: HashMap<(Option<ModuleId>, usize, Option<usize>, Option<u32>), LocationId>,
+    functions: HashMap<LineKey, LocationId>,
 }
 
 impl Builder {

@@ -279,7 +279,9 @@ impl Reader {
             SET_COUNTERS => {
                 for _ in 0..(body.u16()?, body.take(6)?).0 {
                     let mut ids = body.part(32)?;
-                    (0..8).try_for_each(|_| Some(self.set_counter(entry, ids.u32()?, body.u64()?)))?;
+                    for _ in 0..8 {
+                        self.set_counter(entry, ids.u32()?, body.u64()?);
+                    }
                 }
             }
             _ => {}

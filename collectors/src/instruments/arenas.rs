@@ -59,7 +59,8 @@ impl Source {
             diagnostics.add("no-timers", is_taken.into(), message);
             let source = Self::new(SharedMemory::of(file, size_of::<Arena>()).filter(|_| !is_taken)?);
             let arena = source.arena();
-            (arena.lost.swap(0, Relaxed), arena.lost_calls.swap(0, Relaxed));
+            arena.lost.store(0, Relaxed);
+            arena.lost_calls.store(0, Relaxed);
             (arena.magic.load(Relaxed) == MAGIC).then_some(source)
         };
         links

@@ -16,6 +16,9 @@ const FRAMES_KEPT: usize = 1024;
 /// Naming reads debug info again each time, so it is given no more than one part in this many.
 const NAMING_SHARE: u32 = 10;
 
+/// Whether frames are swaps, their process and their surface.
+type FrameSource = (bool, Option<i64>, Option<String>);
+
 /// A function and its weight.
 #[derive(Clone)]
 pub struct HotFunction {
@@ -76,8 +79,8 @@ pub struct Live {
     name_again_at: Option<Instant>,
     tree: TimerTree,
     counters: Vec<LiveCounter>,
-    /// By whether they are swaps, process and surface: a count, the last durations, and the last time.
-    frames: BTreeMap<(bool, Option<i64>, Option<String>), (u64, VecDeque<u64>, i64)>,
+    /// A count, the last durations, and the last time.
+    frames: BTreeMap<FrameSource, (u64, VecDeque<u64>, i64)>,
     diagnostics: Diagnostics,
 }
 

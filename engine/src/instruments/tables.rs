@@ -26,6 +26,12 @@ struct Work {
     gpu_time: Option<f64>,
 }
 
+/// A process, a thread or all of them, and whether the frames are swaps.
+type FrameOwner = (Option<i64>, Option<i64>, bool);
+
+/// A time and a marker.
+type Mark = (i64, String);
+
 /// What the first pass finds.
 #[derive(Default)]
 struct Index {
@@ -33,10 +39,10 @@ struct Index {
     counters: Vec<Counter>,
     functions: Vec<String>,
     frames: Vec<RenderedFrame>,
-    /// The ends and indexes of frames, sorted: by process, by thread or for all, and by whether they are swaps.
-    ends: HashMap<(Option<i64>, Option<i64>, bool), Vec<(i64, usize)>>,
-    /// Times and markers, sorted, by owner.
-    marks: HashMap<Option<(i64, String)>, Vec<(i64, String)>>,
+    /// The ends and indexes of frames, sorted.
+    ends: HashMap<FrameOwner, Vec<(i64, usize)>>,
+    /// Sorted, by owner.
+    marks: HashMap<Option<(i64, String)>, Vec<Mark>>,
     diagnostics: Diagnostics,
 }
 

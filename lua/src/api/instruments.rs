@@ -86,7 +86,10 @@ pub const CONTROL: &[Function] = &[
         example: "local recording = rprof.start{\"./app\", 30}\nrecording:snapshot(\"loading\")",
         call: |call| {
             let (handle, marker) = (call.this::<Handle>()?, call.next::<OsString>()?);
-            handle.with(|recording| Ok(recording.instruments.snapshot(&marker.to_string_lossy())))?;
+            handle.with(|recording| {
+                recording.instruments.snapshot(&marker.to_string_lossy());
+                Ok(())
+            })?;
             call.give(())
         },
     },

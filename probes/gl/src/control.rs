@@ -96,9 +96,11 @@ unsafe fn instrument(name: *const c_char) -> Option<Instrument> {
 /// # Safety
 /// `name` is null or a string.
 unsafe fn set_enabled(name: *const c_char, is_enabled: bool) -> c_int {
-    // SAFETY: see above.
-    let chosen =
-        if name.is_null() { InstrumentSet::ALL } else { unsafe { instrument(name) }.into_iter().collect() };
+    let chosen = match name.is_null() {
+        true => InstrumentSet::ALL,
+        // SAFETY: see above.
+        false => unsafe { instrument(name) }.into_iter().collect(),
+    };
     with_context(|context| {
         context.control.enabled = context.control.enabled.with(chosen, is_enabled);
         (chosen.0 & context.gl.available.0 != 0).into()
@@ -119,9 +121,11 @@ unsafe extern "C" fn rprof_gl_disable(name: *const c_char) -> c_int {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn rprof_gl_buffer(buffer: *mut Measurement, count: usize) {
-    // SAFETY: the header has the program give this memory to the context.
-    let buffer =
-        if buffer.is_null() { &mut [] } else { unsafe { std::slice::from_raw_parts_mut(buffer, count) } };
+    let buffer = match buffer.is_null() {
+        true => &mut [],
+        // SAFETY: the header has the program give this memory to the context.
+        false => unsafe { std::slice::from_raw_parts_mut(buffer, count) },
+    };
     with_context(|Context { control, .. }| {
         (control.buffer, control.written, control.read, control.has_overflowed) = (buffer, 0, 0, false)
     });

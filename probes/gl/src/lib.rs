@@ -35,10 +35,10 @@ fn arena() -> Option<&'static Arena> {
 /// # Safety
 /// `address` is null, or has `count` items.
 unsafe fn items<'a, T>(address: usize, count: i32) -> &'a [T] {
-    // SAFETY: see above.
     if address == 0 || count <= 0 {
         &[]
     } else {
+        // SAFETY: see above.
         unsafe { std::slice::from_raw_parts(address as *const T, count as usize) }
     }
 }

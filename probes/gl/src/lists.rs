@@ -233,9 +233,8 @@ impl Context {
     pub unsafe fn call_lists(&mut self, count: i32, kind: u32, offsets: usize) {
         let Some(size) = type_bytes(kind).filter(|&size| size <= 4) else { return };
         // SAFETY: see above.
-        for bytes in
-            unsafe { items::<u8>(offsets, count.saturating_mul(size as i32)) }.chunks_exact(size as usize)
-        {
+        let offsets = unsafe { items::<u8>(offsets, count.saturating_mul(size as i32)) };
+        for bytes in offsets.chunks_exact(size as usize) {
             let word = |value: u32, &byte: &u8| value << 8 | u32::from(byte);
             let native = bytes.iter().rev().fold(0, word);
             self.call_list(Step::CallFromBase(match kind {

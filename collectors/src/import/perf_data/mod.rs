@@ -26,6 +26,9 @@ use std::time::{Duration, UNIX_EPOCH};
 
 const KERNEL_MAP: &str = "[kernel.kallsyms]";
 
+/// An event, and what it has counted since its last sample.
+type Counted = (usize, u64);
+
 pub fn claims(head: &[u8]) -> bool {
     head.starts_with(b"PERFILE2") || head.starts_with(b"2ELIFREP")
 }
@@ -132,7 +135,7 @@ impl Reader<'_> {
         &mut self,
         pending: &Pending<'_>,
         attribute: &Attribute,
-    ) -> Option<(Vec<u8>, Vec<(usize, u64)>)> {
+    ) -> Option<(Vec<u8>, Vec<Counted>)> {
         const BEFORE: u64 = 0x1_03cf;
         let has = |bit: u32| attribute.read_format >> bit & 1;
         let mut body = Cursor { rest: &pending.body, is_big_endian: self.header.is_big_endian };

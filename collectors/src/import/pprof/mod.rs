@@ -35,6 +35,9 @@ fn whole_fields(bytes: &[u8]) -> Option<(usize, u32)> {
     (bytes.len() - whole < 2).then_some((whole, seen))
 }
 
+/// A function, its file, and whether `drop_frames` names it.
+type Named = (rprof_model::Text, Option<rprof_model::Text>, bool);
+
 pub(super) fn claims(head: &[u8]) -> bool {
     whole_fields(head).is_some_and(|(whole, seen)| {
         (seen & 0b10 != 0 || whole > 4096) && proto::Profile::decode(&head[..whole]).is_ok()
@@ -95,16 +98,11 @@ impl Reader<'_> {
                 .rev()
                 .filter_map(|line| Some((functions.get(&line.function_id)?, line.line)))
                 .collect();
-            let frame = |(depth, &((symbol, file, _), line)): (
-                usize,
-                &(&(rprof_model::Text, Option<rprof_model::Text>, bool), i64),
-            )| {
-                Frame {
-                    symbol: symbol.clone(),
-                    file: file.clone(),
-                    line: line.try_into().ok().filter(|&line| line != 0),
-                    inlined: depth > 0,
-                }
+            let frame = |(depth, &((symbol, file, _), line)): (usize, &(&Named, i64))| Frame {
+                symbol: symbol.clone(),
+                file: file.clone(),
+                line: line.try_into().ok().filter(|&line| line != 0),
+                inlined: depth > 0,
             };
             let mut frames: Vec<_> =
                 lines.iter().take_while(|((.., is_pruned), _)| !is_pruned).enumerate().map(frame).collect();

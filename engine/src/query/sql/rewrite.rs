@@ -66,7 +66,9 @@ fn quoted(name: String) -> Ident {
 pub fn name_columns(body: &mut SetExpr) {
     let select = match body {
         SetExpr::Select(select) => select,
-        SetExpr::SetOperation { left, right, .. } => return [left, right].into_iter().for_each(|side| name_columns(side)),
+        SetExpr::SetOperation { left, right, .. } => {
+            return [left, right].into_iter().for_each(|side| name_columns(side));
+        }
         SetExpr::Query(query) => return name_columns(&mut query.body),
         _ => return,
     };
