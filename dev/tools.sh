@@ -26,9 +26,10 @@ crate() {
 mkdir -p "$RPROF_TOOLS"
 for tool in "$@"; do
   case $tool in
-    python) once python python_packages duckdb==2.0.1 gprof2dot==2025.4.14 mypy==2.5.0 ruff==0.17.8 ;;
+    python) once python python_packages duckdb==2.0.1 gprof2dot==2025.4.14 mypy==2.5.0 ruff==0.17.8 \
+      jupyter_kernel_test==0.7.0 nbclient==0.11.0 pyspark==4.3.0 ;;
     node) once node npm install --silent --prefix "$RPROF_TOOLS" eslint@9 @eslint/js@9 typescript@5 \
-      speedscope@1.25 @firefox-devtools/profiler-cli@0.10 ;;
+      speedscope@1.25 playwright-core@1 @firefox-devtools/profiler-cli@0.10 ;;
     lua) once lua crate --debug emmylua_check@0.25.1 ;;
     samply) once samply crate samply@0.13.1 ;;
     inferno) once inferno crate inferno@0.12.3 ;;

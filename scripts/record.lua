@@ -35,14 +35,9 @@ local function whole_number(text, flag)
   return number
 end
 
-local pids, tags = {}, {}
+local pids = {}
 for pid in table.concat(args.pid, ","):gmatch("[^,]+") do
   table.insert(pids, whole_number(pid, "--pid"))
-end
-for _, tag in ipairs(args.tag) do
-  local name, value = tag:match("^([^=]+)=(.*)$")
-  if not name then rprof.usage(("--tag takes NAME=VALUE, not '%s'"):format(tag)) end
-  tags[name] = value
 end
 if #args.command == 0 and #pids == 0 and not args.all_cpus then
   rprof.usage("nothing to record: give a command, --pid or --all-cpus")
@@ -65,7 +60,7 @@ local s = rprof.record{
   depth = args.depth,
   symbols = args.symbols,
   debuginfod = args.debuginfod,
-  tags = tags,
+  tags = rprof.tags(args.tag),
   out = args.output,
   quiet = args.quiet,
 }

@@ -11,11 +11,18 @@ const USAGE: &str = "\
 rprof-shell [SESSION]...            the prompt; `s` is the last SESSION, else the newest
        rprof-shell -e CODE [SESSION]...    run Lua, and show its final expression
        rprof-shell SCRIPT.lua [ARGS]...    run a script
+       rprof-shell NOTEBOOK.md [ARGS]...   run a notebook; --out FILE.html makes a page
+       rprof-shell kernel install          add the Jupyter kernel
        rprof-shell COMMAND [ARGS]...       run a built-in script; each has --help";
 
 pub enum Mode {
     Print(String),
     Script(Script, Vec<OsString>),
+    Notebook(PathBuf, Vec<OsString>),
+    /// With a prefix, or else for the user.
+    InstallKernel(Option<PathBuf>),
+    /// With its connection file.
+    Kernel(PathBuf),
     /// The entries of `-e`, or with none those of the prompt or a pipe.
     Entries {
         code: Vec<String>,
@@ -58,22 +65,59 @@ fn command() -> Command {
         )
 }
 
+fn kernel_command() -> Command {
+    let path = |name: &'static str| Arg::new(name).value_parser(value_parser!(PathBuf));
+    let prefix = path("prefix")
+        .long("prefix")
+        .value_name("DIR")
+        .help("Under DIR/share/jupyter, as for a virtual environment");
+    let user = Arg::new("user")
+        .long("user")
+        .action(ArgAction::SetTrue)
+        .conflicts_with("prefix")
+        .help("For this user, as is the default");
+    Command::new("rprof-shell kernel")
+        .no_binary_name(true)
+        .about("The Jupyter kernel.")
+        .subcommand_required(true)
+        .subcommand(Command::new("install").about("Tells Jupyter about the kernel").args([prefix, user]))
+        .subcommand(
+            Command::new("run")
+                .about("Serves a client, as Jupyter has it do")
+                .arg(path("connection").required(true)),
+        )
+}
+
+/// The help that was asked for, or the mistake.
+fn unparsed(outcome: clap::Error) -> Result<Mode> {
+    let text = outcome.to_string();
+    if !outcome.use_stderr() {
+        return Ok(Mode::Print(text.trim_end().into()));
+    }
+    Err(Error::new(text.lines().next().unwrap_or_default().trim_start_matches("error: "))
+        .help("see --help")
+        .usage())
+}
+
 pub fn parse(mut words: Vec<OsString>) -> Result<Mode> {
     if let Some(script) = words.first().and_then(|first| Script::find(first)) {
         return Ok(Mode::Script(script, words.split_off(1)));
     }
-    if words.first().is_some_and(|first| first == "help") {
+    let first = PathBuf::from(words.first().cloned().unwrap_or_default());
+    if first.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md")) && !first.is_dir() {
+        return Ok(Mode::Notebook(first, words.split_off(1)));
+    } else if first.as_os_str() == "kernel" {
+        return kernel_command().try_get_matches_from(&words[1..]).map_or_else(unparsed, |matches| {
+            let path = |command, name| matches.subcommand_matches(command)?.get_one::<PathBuf>(name).cloned();
+            Ok(path("run", "connection")
+                .map_or_else(|| Mode::InstallKernel(path("install", "prefix")), Mode::Kernel))
+        });
+    } else if first.as_os_str() == "help" {
         words = vec!["--help".into()];
     }
     let matches = match command().after_help(scripts::list()).try_get_matches_from(words) {
         Ok(matches) => matches,
-        Err(shown) if !shown.use_stderr() => return Ok(Mode::Print(shown.to_string().trim_end().into())),
-        Err(wrong) => {
-            let text = wrong.to_string();
-            return Err(Error::new(text.lines().next().unwrap_or_default().trim_start_matches("error: "))
-                .help("see --help")
-                .usage());
-        }
+        Err(outcome) => return unparsed(outcome),
     };
     if matches.get_flag("reference") {
         return Ok(Mode::Print(reference::markdown()));

@@ -2,7 +2,7 @@
 //! final expression is shown, and a top-level `local` lasts.
 
 use crate::lexer::{self, Kind, Token};
-use rprof_lua::{Interpreter, Origin};
+use rprof_lua::{Interpreter, MultiValue, Origin};
 use rprof_model::Result;
 
 /// The tokens that are in no bracket or block, by index.
@@ -103,9 +103,31 @@ pub fn is_unfinished(interpreter: &Interpreter, source: &str) -> bool {
     (!has_open_quote || continues_text) && as_chunk(interpreter, source).1 == Err(true)
 }
 
+pub fn is_valid(interpreter: &Interpreter, source: &str) -> bool {
+    as_chunk(interpreter, source).1.is_ok()
+}
+
+/// Runs an entry, and gives the value of its final expression.
+pub fn evaluate(interpreter: &Interpreter, source: &str, origin: Origin<'_>) -> Result<MultiValue> {
+    interpreter.run(as_chunk(interpreter, source).0.as_bytes(), origin)
+}
+
+/// Runs an entry that was typed, and if it works keeps it for `rprof.notebook`.
+pub fn run_and_keep(interpreter: &Interpreter, source: &str, origin: Origin<'_>) -> Result<()> {
+    run(interpreter, source, origin)?;
+    let words: Vec<_> = lexer::code(source).iter().map(|token| token.text).collect();
+    if !source.trim().is_empty()
+        && !words.starts_with(&["help"])
+        && !words.starts_with(&["rprof", ".", "notebook"])
+    {
+        interpreter.remember(source);
+    }
+    Ok(())
+}
+
 /// Runs an entry, and shows the value of its final expression.
 pub fn run(interpreter: &Interpreter, source: &str, origin: Origin<'_>) -> Result<()> {
-    interpreter.show(&interpreter.run(as_chunk(interpreter, source).0.as_bytes(), origin)?)
+    interpreter.show(&evaluate(interpreter, source, origin)?)
 }
 
 #[cfg(test)]

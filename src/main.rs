@@ -1,8 +1,12 @@
-//! The shell: arguments, scripts and the prompt.
+//! The shell: arguments, scripts, the prompt, notebooks and the Jupyter kernel.
 
 mod arguments;
+mod complete;
 mod entry;
+mod highlight;
+mod kernel;
 mod lexer;
+mod notebook;
 mod piped;
 mod prompt;
 mod scripts;
@@ -34,6 +38,13 @@ fn run(interpreter: &Interpreter) -> Result<i32> {
     match arguments::parse(std::env::args_os().skip(1).collect())? {
         Mode::Print(text) => terminal::print(text).map(|()| 0),
         Mode::Script(script, arguments) => script.run(interpreter, &arguments).map(|()| 0),
+        Mode::Notebook(path, arguments) => notebook::run(interpreter, &path, arguments).map(|()| 0),
+        Mode::InstallKernel(prefix) => terminal::print(format!(
+            "installed the kernel in {}",
+            kernel::install(prefix.as_deref())?.display()
+        ))
+        .map(|()| 0),
+        Mode::Kernel(connection) => kernel::run(interpreter, &connection).map(|()| 0),
         Mode::Entries { code, sessions } => {
             open_sessions(interpreter, &sessions)?;
             if !code.is_empty() {

@@ -47,7 +47,11 @@ pub fn run(interpreter: &Interpreter) -> Result<i32> {
         {
             source += &line;
         }
-        match entry::run(interpreter, &("\n".repeat(first_line - 1) + &source), Origin::Named("stdin")) {
+        match entry::run_and_keep(
+            interpreter,
+            &("\n".repeat(first_line - 1) + &source),
+            Origin::Named("stdin"),
+        ) {
             Err(error) if error.kind == ErrorKind::Interrupted => return Err(error),
             Err(error) => {
                 terminal::report(&error);

@@ -8,13 +8,9 @@ use std::path::Path;
 
 /// Writes a file beside `path` and renames it into place, making folders as needed. A device or
 /// a pipe, such as `/dev/stdout`, is written to directly.
-pub fn write_atomically(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+pub fn fill_atomically(path: &Path, write: impl FnOnce(File) -> Result<()>) -> Result<()> {
     let job = || format!("cannot write {}", path.display());
-    let fill = |file: &File| {
-        let mut buffered = BufWriter::new(file);
-        write(&mut buffered).map_err(|error| error.within(job()))?;
-        buffered.flush().context(job)
-    };
+    let fill = |file: &File| write(file.try_clone().context(job)?).map_err(|error| error.within(job()));
     let existing = path.metadata().ok();
     if existing.as_ref().is_some_and(|status| !status.is_file())
         || path.starts_with("/dev") && existing.is_some()
@@ -33,6 +29,14 @@ pub fn write_atomically(path: &Path, write: impl FnOnce(&mut dyn Write) -> Resul
     let file = file.context(job)?;
     fill(file.as_file())?;
     file.persist(&path).map(drop).map_err(|failure| failure.error).context(job)
+}
+
+/// The same, for a writer that only borrows.
+pub fn write_atomically(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    fill_atomically(path, |file| {
+        let mut out = BufWriter::new(file);
+        write(&mut out).and_then(|()| out.flush().context(|| "writing failed"))
+    })
 }
 
 /// Writes a whole file or, if that fails, leaves what was there.

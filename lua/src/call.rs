@@ -46,6 +46,7 @@ argument! {
         Value::String(text) => Some(OsString::from_vec(text.as_bytes().to_vec())),
         _ => f64::read(value).and(value.to_string().ok()).map(Into::into),
     };
+    mlua::LuaString, "text", |value| value.as_string().cloned();
     Table, "a table", |value| value.as_table().cloned();
     Value, "a value", |value| Some(value.clone());
     Session, "a session", |value| crate::api::object(value);

@@ -58,9 +58,9 @@ impl Class {
         self.receiver.ends_with('.')
     }
 
-    /// Its tables, which only a session has.
+    /// Its tables, which only sessions have.
     pub fn tables(&self) -> &'static [&'static rprof_model::schema::Table] {
-        if self.name == "Session" { rprof_model::schema::TABLES } else { &[] }
+        if self.name.starts_with("Session") { rprof_model::schema::TABLES } else { &[] }
     }
 
     /// The names that follow a dot.

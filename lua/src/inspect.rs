@@ -51,10 +51,11 @@ pub fn option_names(function: &str) -> Vec<&'static str> {
 
 /// Whether calling the function of this name only asks a question.
 pub fn is_harmless(function: &str) -> bool {
-    let queries = CLASSES.iter().filter(|class| ["Session", "Dataframe", "Grouping"].contains(&class.name));
+    let queries =
+        CLASSES.iter().filter(|class| ["Session", "Sessions", "Dataframe", "Grouping"].contains(&class.name));
     let mut functions =
         queries.flat_map(|class| class.functions()).filter(|declared| declared.name == function);
-    let writes = text_kind(function) == TextKind::Path || function == "symbolize";
+    let writes = text_kind(function) == TextKind::Path || ["symbolize", "merge"].contains(&function);
     ["ms", "us"].contains(&function)
         || functions.next().is_some_and(|first| !first.returns.is_empty() && !writes)
 }

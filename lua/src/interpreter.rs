@@ -1,10 +1,11 @@
 //! A Lua state with the API in it.
 
 use crate::errors::{self, FromLuaError, HIDDEN_CHUNK, raising};
-use crate::{api, show, signals, terminal};
+use crate::{api, display, show, signals, terminal};
 use mlua::chunk::ChunkMode;
 use mlua::{HookTriggers, Lua, MultiValue, Table, Value, VmState};
 use rprof_engine::Session;
+use rprof_engine::page::Block;
 use rprof_model::{Context, Error, Result, error, interrupt};
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
@@ -25,6 +26,8 @@ pub enum Origin<'a> {
     /// Something of the user's that has lines.
     Named(&'a str),
 }
+
+struct BeforeExit(Box<dyn FnOnce(i32) -> Result<()>>);
 
 /// The one Lua state of the process.
 pub struct Interpreter {
@@ -143,11 +146,48 @@ impl Interpreter {
 
     /// Prints values as the prompt shows them.
     pub fn show(&self, values: &MultiValue) -> Result<()> {
+        if let Some(sink) = display::sink(&self.lua) {
+            let blocks = self.blocks(values)?;
+            return self.guarded(|| {
+                blocks.into_iter().try_for_each(|block| sink(block)).map_err(mlua::Error::external)
+            });
+        }
         let shown = self.guarded(|| {
             values.iter().map(|value| show::show(&self.lua, value)).collect::<mlua::Result<Vec<_>>>()
         })?;
         let separator: &[u8] = if shown.iter().any(|text| text.contains(&b'\n')) { b"\n" } else { b"\t" };
         if shown.is_empty() { Ok(()) } else { terminal::print(shown.join(separator)) }
+    }
+
+    /// Values as a notebook shows them.
+    pub fn blocks(&self, values: &MultiValue) -> Result<Vec<Block>> {
+        self.guarded(|| display::blocks(&self.lua, values))
+    }
+
+    /// From now on, what is shown goes to a notebook.
+    pub fn show_through(&self, sink: display::Sink) -> Result<()> {
+        display::install(&self.lua, sink).ours()
+    }
+
+    /// Sets what is done last, even if a script calls `os.exit`. It is given the status.
+    pub fn before_exit(&self, last: impl FnOnce(i32) -> Result<()> + 'static) {
+        self.lua.set_app_data(BeforeExit(Box::new(last)));
+    }
+
+    /// Keeps an entry for `rprof.notebook`.
+    pub fn remember(&self, entry: &str) {
+        self.lua
+            .app_data_mut::<api::Transcript>()
+            .into_iter()
+            .for_each(|mut kept| kept.entries.push(entry.trim().into()));
+    }
+
+    /// Help on a value if there is any, or else on a name.
+    pub fn help(&self, value: Option<Value>, name: &str) -> Option<String> {
+        let subjects = value.filter(|value| !value.is_string()).into_iter().chain(self.lua.pack(name));
+        subjects
+            .into_iter()
+            .find_map(|subject| crate::help::on(&self.lua, Some(&subject), terminal::layout()).ok())
     }
 
     /// Saves running recordings, ends child processes, and exits. A signal overrides `status`.
@@ -170,8 +210,9 @@ pub(crate) fn exit(lua: &Lua, status: i32) -> ! {
     let flushed = terminal::flush().context(|| "cannot write the output");
     let by_signal = signals::exit_status();
     interrupt::reset();
-    let failures: Vec<_> =
-        api::end_children(lua).into_iter().chain(flushed.err().filter(|_| by_signal.is_none())).collect();
+    let mut failures = api::end_children(lua);
+    failures.extend(flushed.err().filter(|_| by_signal.is_none()));
+    failures.extend(lua.remove_app_data().and_then(|BeforeExit(last)| last(status).err()));
     failures.iter().for_each(terminal::report);
     std::process::exit(by_signal.unwrap_or(if status == 0 { (!failures.is_empty()).into() } else { status }))
 }

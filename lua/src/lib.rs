@@ -3,7 +3,9 @@
 
 mod api;
 mod call;
+mod capture;
 mod declare;
+mod display;
 mod errors;
 pub mod help;
 pub mod inspect;
@@ -15,7 +17,8 @@ mod show;
 pub mod signals;
 pub mod terminal;
 
+pub use capture::Capture;
 pub use interpreter::{Interpreter, Origin};
-pub use mlua::Value;
+pub use mlua::{MultiValue, Value};
 pub use rprof_collectors::process::{run_if_keeper, wait_readable};
 pub use rprof_engine::shorten;

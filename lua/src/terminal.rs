@@ -4,7 +4,7 @@ use rprof_engine::Layout;
 use rprof_model::Error;
 use std::fs::File;
 use std::io::{IsTerminal, Write};
-use std::os::fd::{AsFd, AsRawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 
 /// Rows of a table that a terminal shows unless asked for more.
 const SCREEN_ROWS: usize = 30;
@@ -42,12 +42,17 @@ pub fn flush() -> std::io::Result<()> {
 /// Gives standard input and leaves an empty one in its place, so that a program which an entry
 /// launches cannot read the entries that follow.
 pub fn take_input() -> std::io::Result<File> {
-    let (input, empty) = (std::io::stdin().as_fd().try_clone_to_owned()?, File::open("/dev/null")?);
-    // SAFETY: both descriptors are open, and nothing holds on to what standard input was.
-    if unsafe { libc::dup2(empty.as_raw_fd(), libc::STDIN_FILENO) } < 0 {
+    replace(std::io::stdin().as_fd(), &File::open("/dev/null")?)
+}
+
+/// Has a standard stream be a file from now on, and gives what it was.
+pub(crate) fn replace(stream: BorrowedFd<'_>, file: &File) -> std::io::Result<File> {
+    let original = stream.try_clone_to_owned()?;
+    // SAFETY: both descriptors are open, and nothing holds on to what a standard stream was.
+    if unsafe { libc::dup2(file.as_raw_fd(), stream.as_raw_fd()) } < 0 {
         Err(std::io::Error::last_os_error())
     } else {
-        Ok(input.into())
+        Ok(original.into())
     }
 }
 

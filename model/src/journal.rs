@@ -53,6 +53,12 @@ pub fn remove_from(folder: &Path) -> Result<()> {
     std::fs::remove_file(&path).context(|| format!("cannot remove {}", path.display()))
 }
 
+/// Whether a recorder has the journal in a folder.
+pub fn is_in_use(folder: &Path) -> bool {
+    std::fs::File::open(folder.join(FILE_NAME))
+        .is_ok_and(|file| matches!(file.try_lock(), Err(TryLockError::WouldBlock)))
+}
+
 impl Journal {
     /// Starts a journal in `folder`, which claims the folder for one recording.
     pub fn create(folder: &Path) -> Result<Self> {

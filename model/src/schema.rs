@@ -48,6 +48,11 @@ impl Table {
         self.columns.iter().filter(|column| !column.joined)
     }
 
+    /// Its columns that have a unit.
+    pub fn units(&self) -> Vec<(&'static str, Unit)> {
+        self.columns.iter().filter_map(|column| Some((column.name, column.unit?))).collect()
+    }
+
     /// Whether it has a column of this name.
     pub fn has(&self, name: &str) -> bool {
         self.columns.iter().any(|column| column.name == name)
@@ -328,5 +333,23 @@ pub const COUNTERS: Table = Table {
         text("unit", "The unit of `value`."),
         text("kind", "`amount`, which adds up, or `level`."),
         text("surface", "The window of its frame."),
+    ],
+};
+
+/// The table that only many sessions together have.
+pub const SESSIONS: Table = Table {
+    name: "sessions",
+    row: "one of many sessions",
+    columns: &[
+        text("session", "Its path. In a dataset, its name and the start of its id."),
+        text("host", "The machine's name."),
+        text("date", "When it began, in RFC 3339."),
+        text("day", "The `YYYY-MM-DD` of that."),
+        text("command", "The command that was launched, or the trace."),
+        duration("duration", "How long it was recorded for."),
+        measure("samples", Unit::Count, "Its samples."),
+        id("exit_status", "The status of a command that ended by itself."),
+        text("kernel", "The kernel's release."),
+        text("arch", "The processor architecture."),
     ],
 };

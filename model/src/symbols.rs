@@ -22,7 +22,7 @@ impl Texts {
 }
 
 /// One function that an address lies in.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Frame {
     /// The demangled name.
     pub symbol: Text,

@@ -1,11 +1,11 @@
 //! The interactive prompt.
 
-mod complete;
 mod highlight;
 
-use crate::entry;
+use crate::{complete, entry};
 use rprof_lua::{Interpreter, Origin, signals, terminal};
 use rprof_model::{Context, Result};
+use rustyline::completion::{Completer, Pair};
 use rustyline::error::ReadlineError;
 use rustyline::hint::{Hinter, HistoryHinter};
 use rustyline::history::FileHistory;
@@ -24,6 +24,19 @@ struct Helper<'a> {
 }
 
 impl rustyline::Helper for Helper<'_> {}
+
+impl Completer for Helper<'_> {
+    type Candidate = Pair;
+
+    fn complete(
+        &self,
+        line: &str,
+        position: usize,
+        _: &rustyline::Context<'_>,
+    ) -> rustyline::Result<(usize, Vec<Pair>)> {
+        Ok(complete::at(self.interpreter, &line[..position]))
+    }
+}
 
 impl Validator for Helper<'_> {
     fn validate(&self, context: &mut ValidationContext<'_>) -> rustyline::Result<ValidationResult> {
@@ -71,6 +84,12 @@ pub fn run(interpreter: &Interpreter) -> Result<()> {
     {
         terminal::report(&error);
     }
+    // A notebook of these entries has to start from the same session.
+    if let Some(path) =
+        interpreter.evaluate("s and ('%q'):format(s.path)").as_ref().and_then(|path| path.as_string())
+    {
+        interpreter.remember(&format!("s = rprof.open({})", path.to_string_lossy()));
+    }
     while signals::termination().is_none() {
         signals::begin_entry();
         _ = terminal::flush();
@@ -87,7 +106,7 @@ pub fn run(interpreter: &Interpreter) -> Result<()> {
             history.iter().for_each(|file| _ = editor.append_history(file));
         }
         let source = if line.trim() == "help" { "help()" } else { &line };
-        if let Err(error) = entry::run(
+        if let Err(error) = entry::run_and_keep(
             interpreter,
             source,
             if line.contains('\n') { Origin::Named("entry") } else { Origin::Unnamed },

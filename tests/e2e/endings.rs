@@ -120,7 +120,7 @@ fn a_process_can_be_waited_for_and_signalled() {
 
 #[test]
 fn a_command_starts_as_it_would_from_a_shell() {
-    let probe = "sh -c 'grep -E \"^Sig(Blk|Ign)\" /proc/self/status; ls /proc/self/fd; ulimit -n; nice; env | grep -v ^_= | sort; cat'";
+    let probe = "sh -c 'grep -E \"^Sig(Blk|Ign)\" /proc/self/status; ls /proc/self/fd; ulimit -n; nice; env | grep -v -e ^_= -e ^RPROF_ARENA= | sort; cat'";
     let sandbox = Sandbox::new();
     let run = |launcher: &str| sandbox.ok(&format!("ulimit -Sn 500; echo input | {launcher} {probe}"));
     assert_eq!(run("rprof-shell record"), run(""));

@@ -201,7 +201,7 @@ fn valgrind_and_gprof_count_what_was_planted_beside_the_samples() {
         );
     }
     let theirs = sandbox
-        .ok("callgrind_annotate callgrind/callgrind.out | awk '/:work / { gsub(/,/, \"\", $1); print $1 }'");
+        .ok("callgrind_annotate --auto=no callgrind/callgrind.out | awk '/:work / { gsub(/,/, \"\", $1); print $1 }'");
     assert_eq!(sandbox.lua("rprof.open('callgrind/counted'):top()[1].self"), theirs);
 
     sandbox.ok("./profiled; gprof profiled > report; valgrind -q --tool=cachegrind --cachegrind-out-file=cache ./app");

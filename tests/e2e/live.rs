@@ -13,7 +13,8 @@ fn it_shows_sorts_filters_pauses_resets_and_saves() {
     terminal.keys("Tab s");
     terminal.expect("┃Layout");
     terminal.keys("/ p a i n t Enter");
-    assert!(!terminal.expect("filter: paint ").contains("Layout"));
+    terminal.expect("filter: paint");
+    wait_until("only Painting is left", || !terminal.screen("").contains("Layout"));
 
     let frames = |screen: &str| -> u64 {
         let before = screen.split(" frames").next().unwrap();
@@ -45,4 +46,12 @@ fn it_attaches_and_leaves_the_program_running() {
     terminal.keys("C-c");
     terminal.expect("status 0");
     assert!(sandbox.number("#s.spans") > 0.0 && sandbox.processes().contains(&"app".into()));
+}
+
+#[test]
+fn a_terminal_that_hangs_up_ends_it_and_the_session_is_saved() {
+    let sandbox = Sandbox::with_sdk("timed.c", "rprof", "");
+    drop(Terminal::showing(&sandbox, "rprof-shell live -o s ./app frames 100000", "Painting"));
+    wait_until("it has gone", || sandbox.processes().is_empty());
+    assert_eq!(sandbox.lua("s.info.ended"), "stop");
 }

@@ -2,17 +2,17 @@
 
 use crate::sandbox::Sandbox;
 
-const HOSTILE: [&str; 4] =
+pub const HOSTILE: [&str; 4] =
     ["=cmd()", "</script><img src=x onerror=alert(1)>", "\"a\\b\" &amp;", "]]> (1); x|y"];
 
 /// What `steps` return, run in Chromium after the picture's own script.
 fn in_browser(sandbox: &Sandbox, picture: &str, steps: &str) -> String {
     let harness = format!(
         r#"<script><![CDATA[
-        const frame = (name) => [...document.querySelectorAll('#frames g')].find((g) => g.firstChild.textContent.split('\n')[0] === name);
+        const frame = (name) => [...document.querySelectorAll('.frames g')].find((g) => g.firstChild.textContent.split('\n')[0] === name);
         const width = (name) => Math.round(100 * frame(name).getBoundingClientRect().width / frame('all').getBoundingClientRect().width);
         const click = (element) => element.dispatchEvent(new MouseEvent('click'));
-        const search = (text) => {{ const box = document.querySelector('#search'); box.value = text; box.dispatchEvent(new Event('input')); return document.querySelector('#matched').textContent; }};
+        const search = (text) => {{ const box = document.querySelector('.search'); box.value = text; box.dispatchEvent(new Event('input')); return document.querySelector('.matched').textContent; }};
         document.documentElement.setAttribute('result', encodeURIComponent((() => {{ {steps} }})()));
         ]]></script></svg>"#
     );
@@ -26,7 +26,7 @@ fn the_flame_graph_zooms_and_searches() {
     let sandbox = Sandbox::with_session(0.5);
     sandbox.lua("s:flamegraph('flame.svg')");
     let steps = "const before = width('third'); click(frame('third')); const zoomed = [width('third'), width('half')];
-                 click(document.querySelector('#reset')); return [before, ...zoomed, width('third'), search('^desc')];";
+                 click(document.querySelector('.reset')); return [before, ...zoomed, width('third'), search('^desc')];";
     let total = sandbox.by("s:top()", "symbol", "total_pct");
     let seen = in_browser(&sandbox, "flame.svg", steps);
     let seen: Vec<_> = seen.split(',').collect();

@@ -205,3 +205,9 @@ fn the_report_goes_by_process_module_and_symbol() {
         report.lines().find(|line| line.ends_with(" half")).unwrap().split_whitespace().collect();
     assert_eq!(row[3], sandbox.lua("#s.samples:filter[[symbol = 'half']]"));
 }
+
+#[test]
+fn the_rows_of_a_union_can_be_counted() {
+    let query = "select count(*) as n from (select a from df union all select a from df) as both";
+    assert_eq!(Sandbox::new().lua(&format!("rprof.dataframe{{a = {{1, 2}}}}:sql('{query}')[1].n")), "4");
+}

@@ -172,7 +172,15 @@ impl Sandbox {
             .stderr(Stdio::piped());
         command.env("PATH", format!("{}:{}", self.path("bin").display(), std::env::var("PATH").unwrap()));
         command.env("HOME", self.folder.path()).env("CHECKOUT", checkout()).env("LC_ALL", "C.UTF-8");
-        for name in ["DISPLAY", "NO_COLOR", "XDG_CACHE_HOME", "XDG_STATE_HOME", "DEBUGINFOD_URLS", "TMUX"] {
+        for name in [
+            "DISPLAY",
+            "NO_COLOR",
+            "XDG_CACHE_HOME",
+            "XDG_STATE_HOME",
+            "DEBUGINFOD_URLS",
+            "TMUX",
+            "XDG_DATA_HOME",
+        ] {
             command.env_remove(name);
         }
         self.user.inspect(|&user| _ = command.uid(user).gid(user));
@@ -228,6 +236,17 @@ impl Sandbox {
         let quiet = "--no-first-run --disable-background-networking --disable-component-update --disable-sync --disable-quic";
         let user = if is_root() { "--no-sandbox" } else { "" };
         self.ok(&format!("chromium --headless --enable-unsafe-swiftshader --virtual-time-budget=10000 {quiet} {user} --user-data-dir=profile --dump-dom \"file://$PWD/{file}\""))
+    }
+
+    /// What the body of an async function gives, with `page` open on a file here in Chromium.
+    /// A script's error, a dialog, or a request for anything else fails the test.
+    #[track_caller]
+    pub fn on_page(&self, file: &str, steps: &str) -> Value {
+        self.write("steps.js", steps);
+        let command = format!(
+            "NODE_PATH=$RPROF_TOOLS/node_modules node $CHECKOUT/tests/clients/browser.js {file} steps.js"
+        );
+        serde_json::from_str(&self.ok(&command)).unwrap()
     }
 
     /// The rows of a query over `s`, as CSV with no heading and with spaces between the rows.

@@ -68,7 +68,7 @@ fn a_damaged_session_is_an_error_that_names_the_file() {
         ("echo [] > d/manifest.json", "d/manifest.json is damaged"),
         ("sed -i 's/\"version\": 1/\"version\": 9/' d/manifest.json", "format version 9"),
         ("rm d/manifest.json", "d is not a session: it has no manifest.json"),
-        ("rm d/manifest.json; echo junk > d/journal", "d/journal is not a journal"),
+        ("rm d/manifest.json; echo all of this is only junk > d/journal", "d/journal is not a journal"),
     ] {
         let before = sandbox.ok(&format!("rm -rf d; cp -r s d; {damage}; cksum d/*"));
         assert_has!(sandbox.fails(1, "rprof-shell report d"), message);

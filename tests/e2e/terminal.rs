@@ -29,7 +29,7 @@ impl<'a> Terminal<'a> {
     }
 
     pub fn text(&self, text: &str) {
-        self.keys(&format!("-l '{}'", text.replace('\'', r"'\''")));
+        self.keys(&format!("-l -- '{}'", text.replace('\'', r"'\''")));
     }
 
     /// Types a line on a clear screen.

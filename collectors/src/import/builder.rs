@@ -91,17 +91,23 @@ impl Imported {
 /// Where a sample is, apart from its stack.
 #[derive(Clone, Copy)]
 pub struct Stamp {
+    /// What was counted.
     pub event: EventId,
+    /// Its thread.
     pub task: TaskId,
+    /// Or [`NO_TIME`].
     pub time: i64,
+    /// The CPU that it ran on.
     pub cpu: Option<u32>,
 }
 
 /// A module, the addresses of a shared symbol and file, and a line.
 type LineKey = (Option<ModuleId>, usize, Option<usize>, Option<u32>);
 
+/// Puts a profile together from names.
 #[derive(Default)]
 pub struct Builder {
+    /// What there is so far.
     pub out: Imported,
     interner: StackInterner,
     texts: Texts,
@@ -116,6 +122,7 @@ impl Builder {
         self.texts.share(text)
     }
 
+    /// The event of this name, which is added if it is new.
     pub fn event(&mut self, name: &str, unit: &str) -> Result<EventId> {
         let events = &mut self.out.profile.events;
         match events.iter().position(|event| event.name == name) {
@@ -128,6 +135,7 @@ impl Builder {
         }
     }
 
+    /// The same for a thread.
     pub fn task(&mut self, task: Task) -> TaskId {
         crate::intern(&mut self.tasks, &mut self.out.profile.tasks, task)
     }
@@ -197,6 +205,7 @@ impl Builder {
         (self.text(symbol), module.map(|name| self.text(&name)))
     }
 
+    /// The stack that continues `parent` with `location`.
     #[inline]
     pub fn child(&mut self, parent: Option<StackId>, location: LocationId) -> StackId {
         self.interner.child(&mut self.out.profile.stacks, parent, location)
@@ -226,6 +235,7 @@ impl Builder {
         weight.whole(self.out.info.decimals.into()).ok_or_else(too_large)
     }
 
+    /// Adds a row, which stands for `count` samples.
     #[inline]
     pub fn sample(
         &mut self,

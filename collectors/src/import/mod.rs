@@ -20,7 +20,7 @@ mod syscap;
 mod sysprof;
 pub mod text;
 
-pub use builder::{Imported, NO_TIME};
+pub use builder::{Builder, Imported, NO_TIME, Stamp};
 pub use folded::SEMICOLON_IN_NAME;
 pub use json::chrome::categories;
 pub use source::{Source, Unpacked};

@@ -68,7 +68,7 @@ pub(super) fn is_digits(text: &str) -> bool {
 
 /// A number as it was written, with no rounding to binary.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) struct Decimal {
+pub struct Decimal {
     digits: i128,
     /// How many of them are after the point. The last of those is not 0.
     pub decimals: u8,

@@ -1,49 +1,69 @@
-//! What one session does that another does not, function by function.
+//! What one side does that another does not, function by function.
 
+use super::statistics::Estimate;
 use super::tables::{for_keys, key_names};
 use super::weights::FRAME_KEYS;
-use super::{CallTree, Key, View};
+use super::{CallTree, View};
 use crate::query::columns;
 use crate::query::run::Checked;
 use crate::{Dataframe, Session};
 use polars::prelude::*;
 use rprof_model::{Error, Result, Unit, error};
 
-/// 95 % of a normal distribution is within so many standard deviations.
-const CONFIDENCE: f64 = 1.96;
+/// The chance at each end of a 95 % interval.
+const RISK: f64 = 0.025;
 const BASES: [&str; 4] = ["total", "share", "second", "frame"];
 
-/// One of two sessions, and what puts its weights on the common basis.
+/// One run or several, and the frames or seconds of them all.
 pub struct Side {
-    pub session: Session,
-    pub factor: f64,
+    runs: Vec<Session>,
+    amount: f64,
 }
 
-/// Two sessions that are being compared.
+impl Side {
+    /// As one session, with what puts its stored weights on the common basis.
+    pub fn as_one(&self) -> Result<(Session, f64)> {
+        let session =
+            if let [only] = &self.runs[..] { only.clone() } else { crate::many::merge(&self.runs)? };
+        let factor = 1.0 / (self.amount * session.shift());
+        Ok((session, factor))
+    }
+}
+
+/// Two sides that are being compared.
 pub struct Comparison {
     pub base: Side,
     pub new: Side,
     pub view: View,
     pub unit: Unit,
     /// Says what the basis is.
-    pub caption: String,
+    pub subject: String,
 }
 
-/// The values of the sample keys, and the function.
-type Row<'s> = (Vec<String>, Key<'s>);
+/// The values of the sample keys, and the symbol, module, file and line.
+type Row = (Vec<String>, [Option<String>; 3], Option<u32>);
 
-/// A session's weights, and for each the variance that sampling gives it.
-struct Measured<'s> {
-    tree: CallTree<'s>,
-    own: Vec<(Row<'s>, (f64, f64))>,
+/// A run's self weights, and for each the variance that sampling gives it.
+struct Measured {
+    own: PlHashMap<Row, (f64, f64)>,
     /// The weight of an average sample.
     quantum: f64,
+    total: f64,
+    unit: Unit,
 }
 
 impl Session {
+    /// What its stored weights have been multiplied by.
+    pub(crate) fn shift(&self) -> f64 {
+        10f64.powi(self.info().decimals.into())
+    }
+
     /// Its frames, less the start-up unless that is all there is. Those of several surfaces are no basis.
-    fn steady_frames(&self) -> Result<Dataframe> {
+    pub(super) fn steady_frames(&self) -> Result<Dataframe> {
         let timed = self.table("frames")?.filter("duration is not null", &[])?;
+        if !self.has("frames") {
+            return Ok(timed);
+        }
         let steady = timed.filter("frame > 0", &[])?;
         let frames = if steady.count()? > 0 { steady } else { timed };
         if frames.sql("select distinct pid, source, surface from df", &[])?.count()? > 1 {
@@ -53,8 +73,20 @@ impl Session {
         }
     }
 
-    fn measured(&self, view: &View, keys: &[&str]) -> Result<Measured<'_>> {
-        let tree = self.call_tree(view, keys)?;
+    /// The part of it that a basis is of, and the frames or seconds of that part.
+    pub(super) fn on_basis(&self, basis: &str) -> Result<(Self, f64)> {
+        Ok(match basis {
+            "frame" => {
+                let frames = self.steady_frames()?;
+                (self.within(&frames, true)?, frames.count()? as f64)
+            }
+            "second" => (self.clone(), self.covered() as f64 / 1e9),
+            _ => (self.clone(), 1.0),
+        })
+    }
+
+    fn measured(&self, view: &View, keys: &[&str]) -> Result<Measured> {
+        let (tree, shift) = (self.call_tree(view, keys)?, self.shift());
         let samples: i64 = self.weights(view, &[], "count")?.stacks.iter().map(|row| row.weight).sum();
         let quantum = if samples == 0 { 0.0 } else { tree.total as f64 / samples as f64 };
         // Samples arrive at random, so a sum of weights has the sum of their squares as its variance.
@@ -66,16 +98,26 @@ impl Session {
             .map(|((group, key), cost)| ((group, squares.key(key)), cost.own as f64 * quantum.max(1.0)))
             .collect();
         let own = costs(&tree).into_iter().filter(|(_, cost)| cost.own != 0).map(|((group, key), cost)| {
-            let variance = variances.get(&(group, tree.key(key))).copied().unwrap_or(0.0);
-            ((tree.group_labels(group), tree.key(key)), (cost.own as f64, variance))
+            let key = tree.key(key);
+            let variance = variances.get(&(group, key)).copied().unwrap_or(0.0);
+            let names = [key.symbol, key.module, key.file].map(|name| name.map(String::from));
+            ((tree.group_labels(group), names, key.line), (cost.own as f64 / shift, variance / shift.powi(2)))
         });
-        Ok(Measured { own: own.collect(), tree, quantum })
+        Ok(Measured {
+            own: own.collect(),
+            quantum: quantum / shift,
+            total: tree.total as f64 / shift,
+            unit: tree.weights.unit,
+        })
     }
 
-    /// The self weight of each function here and in `new`, with the greatest change first.
-    pub fn diff(&self, new: &Self, view: &View, basis: Option<&str>) -> Result<Dataframe> {
-        let frames = [self.steady_frames()?, new.steady_frames()?];
-        let counts = [frames[0].count()?, frames[1].count()?];
+    /// The self weight of each function on two sides, with the greatest change first. Several runs give their mean.
+    pub fn diff(base: &[Self], new: &[Self], view: &View, basis: Option<&str>) -> Result<Dataframe> {
+        let (Some(first), false) = (base.first(), new.is_empty()) else {
+            return Err(error!("a side has no session"));
+        };
+        let counts =
+            base.iter().chain(new).map(|run| run.steady_frames()?.count()).collect::<Result<Vec<_>>>()?;
         let basis = match basis {
             Some("frame") if counts.contains(&0) => {
                 return Err(error!("a side has no timed frames, or has those of several surfaces")
@@ -84,78 +126,82 @@ impl Session {
             Some(basis) if BASES.contains(&basis) => basis,
             Some(other) => return Err(Error::unknown("basis", other, BASES)),
             None if !counts.contains(&0) => "frame",
-            None if self.is_a_slice() || new.is_a_slice() => "second",
+            None if base.iter().chain(new).any(Self::is_a_slice) => "second",
             None => "total",
         };
-        let side = |session: &Self, frames| {
-            if basis == "frame" { session.within(frames, true) } else { Ok(session.clone()) }
-        };
-        let sessions = [side(self, &frames[0])?, side(new, &frames[1])?];
         let keys = view.keys(if view.is_wall() { &["thread", "symbol"] } else { &["symbol"] })?;
-        let (_, event) = sessions[0].choose_events(view)?;
+        let (_, event) = first.choose_events(view)?;
         let view = View { event: Some(event.clone()), ..for_keys(view, &keys) };
-        let sides = [sessions[0].measured(&view, &keys)?, sessions[1].measured(&view, &keys)?];
-        let shift = |side: usize| 10f64.powi(sessions[side].info().decimals.into());
-        let amounts = [0, 1].map(|side| match basis {
-            "frame" => counts[side] as f64,
-            "second" => sessions[side].covered() as f64 / 1e9,
-            "share" => sides[side].tree.total as f64 / 100.0,
-            _ => 1.0,
-        });
-        if let Some(side) = amounts.iter().position(|&amount| amount <= 0.0) {
-            return Err(error!(
-                "the {} side is empty, so there is nothing per {basis}",
-                ["base", "new"][side]
-            ));
-        }
-        let unit = match sides[0].tree.weights.unit {
+        let measure = |runs: &[Self], name: &str| {
+            let (mut side, mut measures) = (Side { runs: Vec::new(), amount: 0.0 }, Vec::new());
+            for run in runs {
+                let (part, amount) = run.on_basis(basis)?;
+                let measured = part
+                    .uncached()
+                    .measured(&view, &keys)
+                    .map_err(|error| error.within(run.path().display()))?;
+                let amount = if basis == "share" { measured.total / 100.0 } else { amount };
+                if amount <= 0.0 {
+                    return Err(error!("the {name} side is empty, so there is nothing per {basis}"));
+                }
+                side.runs.push(part);
+                side.amount += amount;
+                measures.push((measured, amount));
+            }
+            Ok((side, measures))
+        };
+        let ((base, before), (new, after)) = (measure(base, "base")?, measure(new, "new")?);
+        let unit = match before[0].0.unit {
             _ if basis == "share" => Unit::Percent,
             Unit::Shifted(_) => Unit::Count,
             unit => unit,
         };
-        let caption = match basis {
-            "frame" => format!("{event} per frame, over {} frames and {}", counts[0], counts[1]),
-            "second" => format!("{event} per second, over {:.3} s and {:.3} s", amounts[0], amounts[1]),
+        let mut subject = match basis {
+            "frame" => format!("{event} per frame, over {} frames and {}", base.amount, new.amount),
+            "second" => format!("{event} per second, over {:.3} s and {:.3} s", base.amount, new.amount),
             "share" => format!("shares of {event}"),
             _ => format!("total {event}"),
         };
-        let amounts = [0, 1].map(|side| amounts[side] * if basis == "share" { 1.0 } else { shift(side) });
-        let mut table = Dataframe::from(changes(&sides, amounts, &keys)?)
+        subject.extend(
+            (counts.len() > 2).then(|| format!("; the means of {} and {} runs", before.len(), after.len())),
+        );
+        let mut table = Dataframe::from(changes([&before, &after], &keys)?)
             .with_units(["base", "new", "delta", "low", "high"].map(|name| (name, unit)));
-        let [base, new] =
-            [0, 1].map(|side| Side { session: sessions[side].clone(), factor: 1.0 / amounts[side] });
-        table.comparison = Some(Arc::new(Comparison { base, new, view, unit, caption }));
+        table.caption = Some(subject.as_str().into());
+        table.comparison = Some(Arc::new(Comparison { base, new, view, unit, subject }));
         Ok(table)
     }
 }
 
-fn changes(sides: &[Measured<'_>; 2], amounts: [f64; 2], keys: &[&str]) -> Result<DataFrame> {
-    // A function that a side never sampled may still have run there, for about one sample's time.
-    let unseen = [0, 1].map(|side| {
-        (
-            0.0,
-            (sides[side].quantum.max(if sides[side].own.is_empty() { sides[1 - side].quantum } else { 0.0 })
-                / amounts[side])
-                .powi(2),
-        )
-    });
-    let mut paired = PlIndexMap::<_, [(f64, f64); 2]>::default();
-    for (side, amount) in amounts.into_iter().enumerate() {
-        for (key, (weight, variance)) in &sides[side].own {
-            paired.entry(key).or_insert(unseen)[side] = (weight / amount, variance / amount.powi(2));
-        }
-    }
-    let mut rows: Vec<_> = paired
-        .into_iter()
-        .map(|(key, [base, new])| (key, base.0, new.0, CONFIDENCE * (base.1 + new.1).sqrt()))
-        .collect();
+/// Each side has its runs, each with its frames or seconds.
+fn changes(sides: [&[(Measured, f64)]; 2], keys: &[&str]) -> Result<DataFrame> {
+    let all = || sides.into_iter().flatten().map(|(run, _)| run);
+    let usual_quantum = all().map(|run| run.quantum).fold(0.0, f64::max);
+    let estimate = |runs: &[(Measured, f64)], row: &Row| {
+        let (values, variances): (Vec<f64>, Vec<f64>) = runs
+            .iter()
+            .map(|(run, amount)| {
+                // A function that a run never sampled may still have run there, for about one sample's time.
+                let quantum = if run.own.is_empty() { usual_quantum } else { run.quantum };
+                let (weight, variance) = run.own.get(row).copied().unwrap_or((0.0, quantum.powi(2)));
+                (weight / amount, variance / amount.powi(2))
+            })
+            .unzip();
+        Estimate::mean(&values).at_least(variances.iter().sum::<f64>() / (runs.len() as f64).powi(2))
+    };
+    let change = |row| {
+        let [base, new] = sides.map(|runs| estimate(runs, row));
+        (row, base.value, new.value, new.minus(base).margin(RISK))
+    };
+    let mut rows: Vec<_> =
+        all().flat_map(|run| run.own.keys()).collect::<PlHashSet<_>>().into_iter().map(change).collect();
     rows.sort_by(|a, b| (b.2 - b.1).abs().total_cmp(&(a.2 - a.1).abs()).then(a.0.cmp(b.0)));
     let of_samples = keys.iter().filter(|key| !FRAME_KEYS.contains(key)).enumerate();
     let labels = of_samples.map(|(index, &name)| {
         Column::new(name.into(), rows.iter().map(|row| &*row.0.0[index]).collect::<Vec<_>>())
     });
-    let rest = columns!(rows, |&((_, key), base, new, margin)|
-        "symbol" => key.symbol, "module" => key.module, "file" => key.file, "line" => key.line.map(i64::from),
+    let rest = columns!(rows, |&((_, [symbol, module, file], line), base, new, margin)|
+        "symbol" => symbol.as_deref(), "module" => module.as_deref(), "file" => file.as_deref(), "line" => line.map(i64::from),
         "base" => base, "new" => new, "delta" => new - base, "low" => new - base - margin, "high" => new - base + margin)?;
     let shown = key_names(keys);
     let is_wanted = |name: &str| !FRAME_KEYS.contains(&name) || shown.contains(&name);

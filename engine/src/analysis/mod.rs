@@ -2,18 +2,23 @@
 
 mod annotate;
 mod call_tree;
+mod compare;
 mod diff;
 mod edges;
+mod findings;
+mod metrics;
 mod report;
 mod source;
+mod statistics;
 mod tables;
 mod weights;
 
 pub use annotate::{AnnotateOptions, Subject};
+pub use compare::CompareOptions;
 pub use weights::View;
 
 pub(crate) use call_tree::{CallTree, Cost, Key, Node};
-pub(crate) use diff::{Comparison, Side};
+pub(crate) use diff::Comparison;
 pub(crate) use edges::EdgeGraph;
 
 /// The symbol of a sample whose frames are all hidden.

@@ -1,8 +1,9 @@
-//! The text report: where the time went, by process, thread, module and symbol.
+//! The report: what stands out, and where the time went by process, thread, module and symbol.
 
 use super::weights::{View, WALL};
-use crate::text::{Layout, printable};
-use crate::{Expressions, Session};
+use crate::page::{Block, Page};
+use crate::text::printable;
+use crate::{Expressions, PlotOptions, Session};
 use rprof_model::{Ending, OFF_CPU, Result, Unit, with_separators};
 
 impl Session {
@@ -91,12 +92,63 @@ impl Session {
         Ok(lines)
     }
 
+    /// Whichever pictures it has the data for.
+    fn pictures(&self, view: &View) -> Result<Vec<Block>> {
+        let mut pictures = Vec::new();
+        let frames = self.sql("select frame, duration, concat_ws(' ', source, cast(pid as text), surface) as series from frames where frame > 0 and duration is not null", &[])?;
+        if frames.count()? > 1 {
+            let by =
+                (frames.sql("select distinct series from df", &[])?.count()? > 1).then(|| "series".into());
+            let (x, y, title) =
+                (Some("frame".into()), vec!["duration".into()], Some("Frame times, after the first".into()));
+            pictures.push((
+                "Frame times",
+                frames.plot(&PlotOptions {
+                    x,
+                    y,
+                    by,
+                    title,
+                    width: Some(1200),
+                    height: Some(320),
+                    ..PlotOptions::default()
+                })?,
+            ));
+        }
+        // A file may have no times, or no stacks.
+        pictures.extend(self.timeline(&Default::default()).ok().map(|picture| ("Timeline", picture)));
+        pictures
+            .extend(self.flamegraph(view, &Default::default()).ok().map(|picture| ("Flame graph", picture)));
+        let waits = View { event: Some(OFF_CPU.into()), by: Some(vec!["thread".into()]), ..view.clone() };
+        let waits = view.event.is_none().then(|| self.flamegraph(&waits, &Default::default()).ok()).flatten();
+        pictures.extend(waits.map(|picture| ("Waits", picture)));
+        pictures
+            .extend(self.callgraph(view, &Default::default()).ok().map(|picture| ("Call graph", picture)));
+        rprof_model::interrupt::check()?;
+        Ok(pictures
+            .into_iter()
+            .flat_map(|(title, picture)| [Block::Heading(title.into()), Block::Picture(picture)])
+            .collect())
+    }
+
     /// The report on one event, or on each. No table has more than `limit` rows.
-    pub fn report(&self, event: Option<&str>, limit: usize, layout: Layout) -> Result<String> {
+    pub fn report(&self, event: Option<&str>, limit: usize, has_pictures: bool) -> Result<Page> {
         let heading: Vec<String> = self.heading()?.iter().map(|line| printable(line).into()).collect();
-        let mut parts = vec![heading.join("\n")];
-        parts.extend(self.gl_report(limit, layout)?);
-        parts.extend(self.instruments_report(layout)?);
+        let (mut parts, view) = (
+            vec![Block::Lines(heading.join("\n"))],
+            View { event: event.map(String::from), by: None, inline: self.info().inline },
+        );
+        let listed = |title: &str, items: Vec<String>| {
+            (!items.is_empty())
+                .then(|| [Block::Heading(title.into()), Block::List(items)])
+                .into_iter()
+                .flatten()
+        };
+        parts.extend(listed("Findings", self.findings(&view)?));
+        if has_pictures {
+            parts.extend(self.pictures(&view)?);
+        }
+        parts.extend(self.gl_report(limit)?);
+        parts.extend(self.instruments_report()?);
         let stored =
             self.events()?.iter().map(|(event, _)| if event.name == OFF_CPU { WALL } else { &event.name });
         for event in event.map_or_else(|| stored.collect(), |event| vec![event]) {
@@ -111,10 +163,12 @@ impl Session {
                 let table = table
                     .filter("self <> 0", &[])?
                     .select(&Expressions { items: vec![(None, columns)], values: Vec::new() })?;
-                let text = table.render_first(limit, layout)?;
                 let subject =
                     by.iter().rfind(|key| !["pid", "tid", "process"].contains(key)).unwrap_or(&"process");
-                parts.push(format!("{}\n{text}", layout.bold(&format!("{} by {subject}", printable(event)))));
+                parts.extend([
+                    Block::Heading(format!("{event} by {subject}")),
+                    Block::Table(table, Some(limit)),
+                ]);
                 Result::<()>::Ok(())
             };
             let (processes, threads) = (top(&["process"])?, top(&["process", "thread", "tid"])?);
@@ -148,13 +202,12 @@ impl Session {
             let by = &["process", "module", "symbol"][usize::from(!has_processes)..];
             section(by, top(by)?, "total_pct,")?;
         }
-        let warnings = self.warnings()?;
-        if !warnings.is_empty() {
-            let options =
-                textwrap::Options::new(layout.width.min(1000)).initial_indent("- ").subsequent_indent("  ");
-            let items: Vec<_> = warnings.iter().map(|warning| textwrap::fill(warning, &options)).collect();
-            parts.push(format!("{}\n{}", layout.bold("Diagnostics"), items.join("\n")));
-        }
-        Ok(parts.join("\n\n"))
+        parts.extend(listed("Diagnostics", self.warnings()?));
+        let subject = self
+            .info()
+            .command
+            .clone()
+            .unwrap_or_else(|| self.path().file_name().unwrap_or_default().display().to_string());
+        Ok(Page { title: format!("Profile of {}", crate::shorten(&subject, 80)), blocks: parts })
     }
 }

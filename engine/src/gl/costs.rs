@@ -1,8 +1,9 @@
 //! What calls and frames cost.
 
+use crate::page::Block;
 use crate::query::named;
 use crate::query::run;
-use crate::{Dataframe, Layout, Session};
+use crate::{Dataframe, Session};
 use polars::prelude::*;
 use rprof_model::{Error, Result, Unit};
 
@@ -72,7 +73,7 @@ impl Session {
     }
 
     /// The report's parts on frames and calls.
-    pub(crate) fn gl_report(&self, limit: usize, layout: Layout) -> Result<Vec<String>> {
+    pub(crate) fn gl_report(&self, limit: usize) -> Result<Vec<Block>> {
         let mut sections = Vec::new();
         let slowest = self.sql("select frame, duration, calls, unattributed, gpu_duration from frames where frame > 0 and duration is not null order by duration desc", &[])?;
         if slowest.count()? > 0 {
@@ -84,13 +85,10 @@ impl Session {
         if self.table("gl_calls")?.count()? > 0 {
             sections.extend([
                 ("GL calls by name", self.gl_cost(&["name".into()])?, limit),
-                ("Findings", self.lint(&[])?, limit),
+                ("Wasteful GL calls", self.lint(&[])?, limit),
             ]);
         }
-        sections.retain(|(_, table, _)| !matches!(table.count(), Ok(0)));
-        let section = |(title, table, limit): (&str, Dataframe, usize)| {
-            Ok(format!("{}\n{}", layout.bold(title), table.render_first(limit, layout)?))
-        };
-        sections.into_iter().map(section).collect()
+        let blocks = sections.into_iter().map(|(title, table, limit)| Block::section(title, table, limit));
+        Ok(blocks.collect::<Result<Vec<_>>>()?.concat())
     }
 }

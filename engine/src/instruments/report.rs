@@ -1,8 +1,9 @@
 //! The report on a session's timers and counters, which is the one that a program prints itself.
 
 use super::timers::TimerTree;
+use crate::page::Block;
 use crate::query::run::Checked;
-use crate::{Dataframe, Layout, Session, Value};
+use crate::{Dataframe, Session, Value};
 use polars::prelude::*;
 use rprof_model::{Result, Unit};
 use rprof_probe_shared::report::{CounterRow, Report};
@@ -98,24 +99,17 @@ impl Session {
     }
 
     /// The parts of the session's report on timers and counters.
-    pub(crate) fn instruments_report(&self, layout: Layout) -> Result<Vec<String>> {
-        let mut parts = Vec::new();
-        if self.has("timers") || self.has("counters") {
-            parts.push(("Timers and counters", self.timer_report(&[], &[])?));
-            let used = self.counter_stats()?.filter("name like 'gl.%' and max > 0", &[])?;
-            if used.count()? > 0 {
-                parts.push((
-                    "GL instruments",
-                    used.sql("select name, per_frame, min, max, unit from df", &[])?
-                        .shown_whole()
-                        .render(layout)?,
-                ));
-            }
+    pub(crate) fn instruments_report(&self) -> Result<Vec<Block>> {
+        if !self.has("timers") && !self.has("counters") {
+            return Ok(Vec::new());
         }
-        Ok(parts
+        let own = Some(self.timer_report(&[], &[])?).filter(|text| !text.is_empty());
+        let own = own
             .into_iter()
-            .filter(|(_, text)| !text.is_empty())
-            .map(|(title, text)| format!("{}\n{text}", layout.bold(title)))
-            .collect())
+            .flat_map(|text| [Block::Heading("Timers and counters".into()), Block::Lines(text)]);
+        let used = self
+            .counter_stats()?
+            .sql("select name, per_frame, min, max, unit from df where name like 'gl.%' and max > 0", &[])?;
+        Ok(own.chain(Block::section("GL instruments", used, usize::MAX)?).collect())
     }
 }

@@ -1,9 +1,13 @@
 // Zoom and search for a flame graph. Names are only ever read and written as text.
 "use strict";
-(() => {
-  /** @param {string} id */
-  const element = (id) => /** @type {SVGElement} */ (document.querySelector(`#${id}`));
-  const search = /** @type {HTMLInputElement} */ (document.querySelector("#search"));
+
+/** @param {SVGSVGElement} svg A file's root, or one of a page's pictures. */
+// eslint-disable-next-line no-unused-vars
+function flameGraph(svg) {
+  /** @param {string} name */
+  const element = (name) => /** @type {SVGElement} */ (svg.querySelector(`.${name}`));
+  const search = /** @type {HTMLInputElement} */ (svg.querySelector(".search"));
+  const isAlone = !svg.parentElement;
   const character = Number(element("frames").dataset.character);
   const margin = Number(element("frames").dataset.margin);
 
@@ -39,7 +43,7 @@
   }
 
   function layOut() {
-    const width = document.documentElement.getBoundingClientRect().width;
+    const width = svg.getBoundingClientRect().width;
     const scale = (width - 2 * margin) / (focus.weight || 1);
     for (const frame of frames) {
       const left = Math.max(frame.start - focus.start, 0);
@@ -105,6 +109,7 @@
   element("reset").addEventListener("click", () => zoom(root));
   search.addEventListener("input", highlight);
   addEventListener("keydown", (event) => {
+    if (!isAlone && !svg.matches(":hover, :focus-within")) return;
     if (event.key === "Escape") {
       search.value = "";
       highlight();
@@ -115,13 +120,17 @@
     }
   });
   addEventListener("resize", layOut);
-  addEventListener("scroll", () => element("header").setAttribute("transform", `translate(0 ${scrollY})`));
-
-  document.documentElement.setAttribute("width", "100%");
+  svg.setAttribute("width", "100%");
   element("search-box").removeAttribute("display");
   element("details").textContent = hint;
   search.value = new URLSearchParams(location.search).get("s") ?? "";
   highlight();
   layOut();
-  addEventListener("load", () => scrollTo(0, Number(document.documentElement.getAttribute("height"))));
-})();
+
+  // The root is at the foot, and the heading stays in view.
+  const scroller = svg.parentElement ?? window;
+  scroller.addEventListener("scroll", () => {
+    element("header").setAttribute("transform", `translate(0 ${svg.parentElement?.scrollTop ?? scrollY})`);
+  });
+  addEventListener("load", () => scroller.scrollTo(0, Number(svg.getAttribute("height"))));
+}

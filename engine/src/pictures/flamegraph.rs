@@ -1,12 +1,15 @@
 //! The flame graph: an SVG that reads without its script, and zooms and searches with it.
 
-use super::svg::{self, CHARACTER_WIDTH, FONT, escape};
-use crate::analysis::{CallTree, Key, Side};
+use super::svg::{CHARACTER_WIDTH, FONT, escape};
+use super::{Picture, Subject};
+use crate::analysis::{CallTree, Key};
 use crate::{Dataframe, Session, View, shorten};
 use foldhash::HashMap;
 use rprof_model::{Result, error};
 use std::fmt::Write;
-use std::path::Path;
+
+/// It defines `flameGraph(svg)`.
+pub const SCRIPT: &str = include_str!("flamegraph.js");
 
 const WIDTH: f64 = 1200.0;
 const MARGIN: f64 = 10.0;
@@ -21,6 +24,12 @@ pub struct FlameGraphOptions {
     pub title: Option<String>,
     /// Frames narrower than this share are left out.
     pub min_pct: f64,
+}
+
+impl Default for FlameGraphOptions {
+    fn default() -> Self {
+        Self { title: None, min_pct: 0.01 }
+    }
 }
 
 struct Bar {
@@ -96,15 +105,15 @@ fn bars(tree: &CallTree<'_>, min_pct: f64) -> Vec<Bar> {
     bars
 }
 
-fn draw(tree: &CallTree<'_>, bars: &[Bar], title: &str, legend: &str) -> String {
+fn draw(tree: &CallTree<'_>, bars: &[Bar], title: &str, legend: &str) -> Picture {
     let height = HEADER + ROW * bars.iter().map(|bar| bar.depth + 1).max().unwrap_or(1) as f64 + MARGIN;
     let scale = (WIDTH - 2.0 * MARGIN) / tree.total.max(1) as f64;
     let mut text = format!(
-        r##"<?xml version="1.0" encoding="UTF-8"?>
-<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" font-family="{FONT}" font-size="{FONT_SIZE}">
-<style>#frames g{{cursor:pointer}} #frames g:hover rect{{stroke:#222;stroke-width:1}} text{{pointer-events:none}} #reset{{pointer-events:all;cursor:pointer}} #frames rect{{stroke:#fcfcfa;stroke-width:.4}} .match rect{{fill:#ff4fd8}} .caller,.searching g:not(.match){{opacity:.4}}</style>
+        r##"<svg xmlns="http://www.w3.org/2000/svg" class="flame" width="{WIDTH}" height="{height}" font-family="{FONT}" font-size="{FONT_SIZE}">
+<style>.frames g{{cursor:pointer}} .frames g:hover rect{{stroke:#222;stroke-width:1}} .flame text{{pointer-events:none}} .flame .reset{{pointer-events:all;cursor:pointer}}
+.frames rect{{stroke:#fcfcfa;stroke-width:.4}} .match rect{{fill:#ff4fd8}} .caller,.searching g:not(.match){{opacity:.4}}</style>
 <rect width="100%" height="100%" fill="#fcfcfa"/>
-<g id="frames" data-character="{}" data-margin="{MARGIN}">
+<g class="frames" data-character="{}" data-margin="{MARGIN}">
 "##,
         FONT_SIZE * CHARACTER_WIDTH
     );
@@ -135,23 +144,20 @@ fn draw(tree: &CallTree<'_>, bars: &[Bar], title: &str, legend: &str) -> String 
     _ = write!(
         text,
         r##"</g>
-<g id="header"><rect width="100%" height="{}" fill="#fcfcfa"/>
+<g class="header"><rect width="100%" height="{}" fill="#fcfcfa"/>
 <text x="{MARGIN}" y="22" font-size="14" font-weight="bold">{}</text>
 <text x="{MARGIN}" y="42" fill="#555">{legend}</text>
-<text id="details" x="{MARGIN}" y="61"/>
-<text id="matched" y="42" text-anchor="end"/>
-<text id="reset" y="22" text-anchor="end" fill="#0b57d0" display="none">Reset zoom</text>
-<foreignObject id="search-box" y="6" width="220" height="26" display="none"><input xmlns="http://www.w3.org/1999/xhtml" id="search" type="search" placeholder="Search (regex)" style="width:100%;box-sizing:border-box"/></foreignObject>
+<text class="details" x="{MARGIN}" y="61"/>
+<text class="matched" y="42" text-anchor="end"/>
+<text class="reset" y="22" text-anchor="end" fill="#0b57d0" display="none">Reset zoom</text>
+<foreignObject class="search-box" y="6" width="220" height="26" display="none"><input xmlns="http://www.w3.org/1999/xhtml" class="search" type="search" placeholder="Search (regex)" style="width:100%;box-sizing:border-box"/></foreignObject>
 </g>
-<script><![CDATA[
-{}]]></script>
 </svg>
 "##,
         HEADER - 8.0,
         escape(&shorten(title, 100)),
-        include_str!("flamegraph.js"),
     );
-    text
+    Picture { subject: Subject::FlameGraph, title: format!("Flame graph of {title}"), element: text.into() }
 }
 
 /// An id for each bar's path from the root. `known` gives the same path the same id in another graph.
@@ -179,9 +185,8 @@ impl Session {
         Ok([view.keys(&default)?, vec!["symbol"]].concat())
     }
 
-    /// Draws a flame graph, as SVG or PNG by the file's extension.
-    pub fn flamegraph(&self, path: &Path, view: &View, options: &FlameGraphOptions) -> Result<()> {
-        svg::format_of(path, &["svg", "png"])?;
+    /// Draws a flame graph.
+    pub fn flamegraph(&self, view: &View, options: &FlameGraphOptions) -> Result<Picture> {
         let tree = self.call_tree(view, &self.flame_keys(view, &["thread", "tid"])?)?;
         if tree.weights.stacks.iter().any(|row| row.weight < 0) {
             return Err(error!("cannot draw a flame graph: some weights are below zero")
@@ -192,20 +197,18 @@ impl Session {
             .clone()
             .map_or_else(|| self.summary().map(|what| format!("{}: {what}", tree.weights.event)), Ok)?;
         let legend = "Warm: user code. Violet: kernel. Green: JIT code. Blue: mostly waiting.";
-        svg::save(path, &draw(&tree, &bars(&tree, options.min_pct), &title, legend))
+        Ok(draw(&tree, &bars(&tree, options.min_pct), &title, legend))
     }
 }
 
 impl Dataframe {
     /// Draws the new side of a diff, coloured by how each call has changed.
-    pub fn flamegraph(&self, path: &Path, options: &FlameGraphOptions) -> Result<()> {
-        svg::format_of(path, &["svg", "png"])?;
+    pub fn flamegraph(&self, options: &FlameGraphOptions) -> Result<Picture> {
         let comparison = self.comparison.as_ref().ok_or_else(|| {
             error!("this dataframe is not a diff")
-                .help("use s:flamegraph(file), or rprof.diff(base, new):flamegraph(file)")
+                .help("use s:flamegraph(), or rprof.diff(base, new):flamegraph()")
         })?;
-        let (Side { session: base, factor: base_factor }, Side { session: new, factor }) =
-            (&comparison.base, &comparison.new);
+        let ((base, base_factor), (new, factor)) = (comparison.base.as_one()?, comparison.new.as_one()?);
         let keys =
             base.require_stacks("draw a flame graph").and(new.flame_keys(&comparison.view, &["thread"]))?;
         let tree = new.call_tree(&comparison.view, &keys)?;
@@ -227,8 +230,8 @@ impl Dataframe {
             bar.remark =
                 format!("; base {}, new {}", comparison.unit.format(was), comparison.unit.format(is));
         }
-        let title = options.title.clone().unwrap_or_else(|| format!("Change in {}", comparison.caption));
+        let title = options.title.clone().unwrap_or_else(|| format!("Change in {}", comparison.subject));
         let legend = "Widths are the new side's. Red: more than in the base. Blue: less. Pale: the same.";
-        svg::save(path, &draw(&tree, &after, &title, legend))
+        Ok(draw(&tree, &after, &title, legend))
     }
 }

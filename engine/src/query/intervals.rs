@@ -43,6 +43,11 @@ impl TimeSet {
         self.ranges.partition_point(|range| range.start <= time).checked_sub(1)
     }
 
+    /// From its first time to its last.
+    pub fn hull(&self) -> Option<Range<i64>> {
+        Some(self.ranges.first()?.start..self.ranges.last()?.end)
+    }
+
     pub fn contains(&self, time: i64) -> bool {
         self.index(time).is_some_and(|index| time < self.ranges[index].end)
     }

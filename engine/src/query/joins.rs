@@ -124,22 +124,6 @@ impl Dataframe {
         Ok(Self { is_scan: self.is_scan, ..self.joined(intervals, plan)? })
     }
 
-    /// Tables with the same columns, one after another, each with its label in a first `column`.
-    pub(crate) fn stacked(column: &str, tables: Vec<(String, Self)>) -> Result<Self> {
-        let labelled = |(label, table): &(String, Self)| {
-            table.lazy().select([lit(label.as_str()).alias(column), all().as_expr()])
-        };
-        let mut stacked = Self::new(
-            concat(tables.iter().map(labelled).collect::<Vec<_>>(), UnionArgs::default()).checked()?,
-        )?;
-        for name in stacked.columns() {
-            let mut units = tables.iter().map(|(_, table)| table.units.get(&name));
-            let first = units.next().flatten();
-            stacked.units.set(&name, first.filter(|_| units.all(|unit| unit == first)));
-        }
-        Ok(stacked)
-    }
-
     fn free_name(&self, name: &str) -> String {
         if self.schema.contains(name) { self.free_name(&format!("{name}{SUFFIX}")) } else { name.into() }
     }

@@ -62,6 +62,10 @@ pub struct Dataframe {
     pub(crate) listing_footer: Option<Arc<str>>,
     /// The sessions that it compares.
     pub(crate) comparison: Option<Arc<crate::analysis::Comparison>>,
+    /// What is printed under it.
+    pub(crate) caption: Option<Arc<str>>,
+    /// What `compare` made of all its metrics.
+    pub(crate) outcome: Option<&'static str>,
     cache: Arc<Cache>,
 }
 
@@ -85,6 +89,8 @@ impl Dataframe {
             is_tree: false,
             listing_footer: None,
             comparison: None,
+            caption: None,
+            outcome: None,
             cache,
         }
     }
@@ -121,12 +127,19 @@ impl Dataframe {
         Ok(Self { origin: Some(session), is_scan: true, ..Self::new(plan)? })
     }
 
+    /// A table of many sessions. Its ids match no one session's.
+    pub(crate) fn of_many(plan: LazyFrame) -> Result<Self> {
+        Self::scan(plan, 0)
+    }
+
     /// The next step of this query.
     fn then(&self, plan: LazyFrame) -> Result<Self> {
         Ok(Self {
             units: self.units.clone(),
             origin: self.origin,
             comparison: self.comparison.clone(),
+            caption: self.caption.clone(),
+            outcome: self.outcome,
             ..Self::new(plan)?
         })
     }
@@ -148,7 +161,23 @@ impl Dataframe {
         self
     }
 
-    pub(crate) fn shown_whole(self) -> Self {
+    /// What is printed under it: the basis of a diff, or the conclusion of a comparison.
+    pub fn caption(&self) -> Option<&str> {
+        self.caption.as_deref()
+    }
+
+    /// For a comparison: `regression`, `improvement`, `same` or `too few runs`.
+    pub fn outcome(&self) -> Option<&'static str> {
+        self.outcome
+    }
+
+    /// Whether the user has not chosen its length, so that only its first rows are shown.
+    pub fn is_long(&self) -> bool {
+        !self.is_shown_whole
+    }
+
+    /// To be shown with every row.
+    pub fn shown_whole(self) -> Self {
         Self { is_shown_whole: true, ..self }
     }
 
@@ -161,7 +190,7 @@ impl Dataframe {
         self.schema.iter_names().map(ToString::to_string).collect()
     }
 
-    fn require(&self, column: &str) -> Result<&DataType> {
+    pub(crate) fn require(&self, column: &str) -> Result<&DataType> {
         self.schema.get(column).ok_or_else(|| Error::unknown("column", column, self.schema.iter_names()))
     }
 

@@ -64,7 +64,7 @@ impl Dataframe {
         let mut table = self.collect()?.clone();
         let text = match format {
             Format::Table => self.render(Layout { rows: usize::MAX, ..layout })? + "\n",
-            Format::Markdown => self.markdown()?,
+            Format::Markdown => self.markdown(usize::MAX)?,
             Format::Parquet => return ParquetWriter::new(out).finish(&mut table).map(drop).checked(),
             Format::Csv => {
                 let texts = self.schema.iter().filter(|(_, kind)| kind.is_string());

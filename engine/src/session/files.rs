@@ -7,7 +7,7 @@ use crate::query::{looked_up_in, named};
 use polars::prelude::*;
 use rprof_collectors::gl::{self, CaptureOptions};
 use rprof_collectors::import::{self, Imported, NO_TIME};
-use rprof_model::{Info, Profile, Result, Sample, schema};
+use rprof_model::{Info, OFF_CPU, Profile, Result, Sample, schema};
 use std::path::Path;
 
 /// The stored columns of `samples`. A row is held as a few small numbers, and widened when a query asks.
@@ -42,6 +42,10 @@ fn samples(samples: Vec<Sample>, counts: Vec<Option<i64>>, profile: &Profile) ->
     let column = |column: &schema::Column| match column.name {
         "pid" | "tid" => looked_up_in("task", tasks[column.name].clone()),
         "event" => looked_up_in("event", events.clone()),
+        "duration" if profile.events.iter().any(|event| event.name == OFF_CPU) => {
+            let is_wait = looked_up_in("event", events.clone()).eq(lit(OFF_CPU));
+            when(is_wait).then(named("weight")).otherwise(lit(NULL)).alias("duration")
+        }
         "state" | "duration" => lit(NULL).cast(columns::data_type(column.kind)).alias(column.name),
         other => named(other).cast(DataType::Int64),
     };
@@ -57,7 +61,7 @@ impl Session {
         Self::of_file(path, import::import(path, binary)?)
     }
 
-    fn of_file(path: &Path, imported: Imported) -> Result<Self> {
+    pub(crate) fn of_file(path: &Path, imported: Imported) -> Result<Self> {
         let Imported { mut info, mut profile, symbols, samples: rows, counts, edges, gl, log } = imported;
         let is_trace = info.format.as_deref() == Some(import::TRACE);
         info.trace =

@@ -8,7 +8,7 @@ use std::io::ErrorKind;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-const DEFAULT_PARENT: &str = "rprof_data";
+pub const DEFAULT_PARENT: &str = "rprof_data";
 /// Symbols and command lines are nobody else's business.
 const MODE: u32 = 0o700;
 
@@ -91,6 +91,10 @@ fn make(path: &Path) -> std::io::Result<usize> {
 
 pub fn is_session(path: &Path) -> bool {
     [manifest::FILE_NAME, journal::FILE_NAME].iter().any(|name| path.join(name).exists())
+}
+
+pub fn is_being_recorded(path: &Path) -> bool {
+    !path.join(manifest::FILE_NAME).exists() && journal::is_in_use(path)
 }
 
 /// The last session to be saved or cut short under `./rprof_data`, the recipe's too.

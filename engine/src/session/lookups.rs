@@ -16,6 +16,11 @@ pub struct Leaves {
     threads: DataFrame,
 }
 
+/// The stored column that a joined one is looked up by.
+pub fn key_of(name: &str) -> &'static str {
+    if rprof_model::schema::THREADS.has(name) { "task" } else { "stack" }
+}
+
 impl Session {
     fn leaves(&self) -> Result<&Leaves> {
         once(&self.names.leaves, || {
@@ -45,24 +50,29 @@ impl Session {
         })
     }
 
+    /// The values of a joined column, for the ids in the column that [`key_of`] names.
+    pub(super) fn look_up(&self, name: &str, ids: &Column) -> PolarsResult<Column> {
+        let leaves = self.leaves().map_err(|error| polars_err!(ComputeError: "{}", error.message))?;
+        let is_of_thread = key_of(name) == "task";
+        let row = |id: Option<i64>| match id? as usize {
+            task if is_of_thread => (task < leaves.threads.height()).then_some(task as IdxSize),
+            stack => leaves.row_of.get(stack).copied(),
+        };
+        let rows = ids.i64()?.iter().map(row).collect::<Option<Vec<_>>>();
+        let rows = rows.ok_or_else(|| polars_err!(ComputeError: "{}", self.store.dangling()))?;
+        let values = if is_of_thread { &leaves.threads } else { &leaves.rows };
+        values.column(name)?.take(&IdxCa::from_vec(name.into(), rows))
+    }
+
     pub(super) fn looked_up(&self, column: &Declared) -> Expr {
         // The closure keeps the names alive, and none of the query.
         let (session, name, kind) =
             (Self { narrowed: None, ..self.clone() }, column.name, columns::data_type(column.kind));
-        let is_of_thread = rprof_model::schema::THREADS.has(name);
-        let look_up = move |ids: Column| {
-            let leaves = session.leaves().map_err(|error| polars_err!(ComputeError: "{}", error.message))?;
-            let row = |id: Option<i64>| match id? as usize {
-                task if is_of_thread => (task < leaves.threads.height()).then_some(task as IdxSize),
-                stack => leaves.row_of.get(stack).copied(),
-            };
-            let rows = ids.i64()?.iter().map(row).collect::<Option<Vec<_>>>();
-            let rows = rows.ok_or_else(|| polars_err!(ComputeError: "{}", session.store.dangling()))?;
-            let values = if is_of_thread { &leaves.threads } else { &leaves.rows };
-            values.column(name)?.take(&IdxCa::from_vec(name.into(), rows))
-        };
-        named(if is_of_thread { "task" } else { "stack" })
-            .map(look_up, move |_, _| Ok(Field::new(name.into(), kind.clone())))
+        named(key_of(name))
+            .map(
+                move |ids| session.look_up(name, &ids),
+                move |_, _| Ok(Field::new(name.into(), kind.clone())),
+            )
             .alias(name)
     }
 

@@ -11,7 +11,7 @@ const FORMAT: &str = "rprof-session";
 const VERSION: u64 = 1;
 const LARGEST: u64 = 16 << 20;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Manifest {
     format: String,
     version: u64,

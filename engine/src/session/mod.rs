@@ -2,6 +2,7 @@
 
 mod columns;
 mod compact;
+mod direct;
 mod files;
 mod folder;
 mod lookups;
@@ -14,8 +15,9 @@ mod store;
 
 pub use recording::Recording;
 
-pub(crate) use columns::{Reader, with_all_columns};
-pub(crate) use folder::Claim;
+pub(crate) use columns::{Reader, data_type, with_all_columns};
+pub(crate) use folder::{Claim, is_being_recorded, is_session};
+pub(crate) use narrow::pattern;
 pub(crate) use recording::{Additions, Ended, count_lost, info_of_now};
 
 use crate::gl::tables::Tables;
@@ -52,6 +54,9 @@ struct Names {
 }
 
 impl Session {
+    /// The folder that sessions go under by default.
+    pub const DEFAULT_PARENT: &str = folder::DEFAULT_PARENT;
+
     /// Opens a session's folder, or a file of another tool. A session whose recorder died is recovered from its journal.
     pub fn open(path: &Path) -> Result<Self> {
         if path.is_dir() { Store::open(path).map(Self::of) } else { Self::import(path, None) }
@@ -182,17 +187,22 @@ impl Session {
         }
     }
 
+    /// The unit that all its events share.
+    pub(crate) fn weight_unit(&self) -> Result<Option<Unit>> {
+        let events = self.events()?;
+        let shared =
+            events.first().filter(|(first, _)| events.iter().all(|(event, _)| event.unit == first.unit));
+        Ok(shared.and_then(|(event, _)| Unit::named(&event.unit)))
+    }
+
     /// One of its tables.
     pub fn table(&self, name: &str) -> Result<Dataframe> {
         let table = schema::TABLES.iter().find(|table| table.name == name);
         let table = table
             .ok_or_else(|| Error::unknown("table", name, schema::TABLES.iter().map(|table| table.name)))?;
-        let mut units: Vec<_> =
-            table.columns.iter().filter_map(|column| Some((column.name, column.unit?))).collect();
-        if let (true, [(first, _), rest @ ..]) = (table.has("weight"), self.events()?)
-            && rest.iter().all(|(event, _)| event.unit == first.unit)
-        {
-            units.extend(Unit::named(&first.unit).map(|unit| ("weight", unit)));
+        let mut units = table.units();
+        if table.has("weight") {
+            units.extend(self.weight_unit()?.map(|unit| ("weight", unit)));
         }
         let plan = match self.info().decimals {
             digits @ 1.. if table.has("weight") => self.plan(table)?.with_column(unshifted("weight", digits)),
@@ -203,21 +213,8 @@ impl Session {
 
     /// A query over its tables.
     pub fn sql(&self, query: &str, values: &[Value<'static>]) -> Result<Dataframe> {
-        Self::sql_over(std::slice::from_ref(self), query, values)
-    }
-
-    /// A query over some sessions. With several, each table has a `session` column.
-    pub fn sql_over(sessions: &[Self], query: &str, values: &[Value<'static>]) -> Result<Dataframe> {
         let names: Vec<_> = schema::TABLES.iter().map(|table| table.name).collect();
-        sql::query(query, values, &names, |name| match sessions {
-            [] => Err(folder::none_found()),
-            [only] => only.table(name),
-            several => {
-                let labelled =
-                    |session: &Self| Ok((session.path().display().to_string(), session.table(name)?));
-                Dataframe::stacked("session", several.iter().map(labelled).collect::<Result<_>>()?)
-            }
-        })
+        sql::query(query, values, &names, |name| self.table(name))
     }
 
     /// The error for a command that was given no session and finds none.

@@ -8,7 +8,7 @@ use regex::Regex;
 use rprof_collectors::symbols::{Search, name_again};
 use rprof_model::{Frame, Info, Result, Symbols, error, schema};
 
-fn pattern(text: &str) -> Result<Regex> {
+pub fn pattern(text: &str) -> Result<Regex> {
     Regex::new(text).map_err(|cause| {
         let cause = cause.to_string();
         error!(
@@ -123,6 +123,12 @@ impl Session {
     /// Whether `within` or `outside` has narrowed it.
     pub(crate) fn is_a_slice(&self) -> bool {
         self.window.is_some()
+    }
+
+    /// The part of some time that is between the ends of what `within` has left.
+    pub(crate) fn clipped(&self, (start, end): (i64, i64)) -> (i64, i64) {
+        let hull = self.window.as_ref().and_then(|window| window.hull()).unwrap_or(start..end);
+        (start.max(hull.start), end.min(hull.end))
     }
 
     /// The nanoseconds of the recording that are left.

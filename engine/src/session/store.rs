@@ -22,7 +22,7 @@ pub struct Store {
     /// Where the files are, whatever the current folder becomes.
     files: PathBuf,
     /// Holds the files of a recovery that could not be saved in place.
-    _temporary: Option<TempDir>,
+    temporary: Option<TempDir>,
     /// The tables that are in memory, and in no file.
     held: Tables,
     checked: [OnceLock<()>; TABLES.len()],
@@ -40,7 +40,7 @@ impl Store {
             path: path.into(),
             manifest: Manifest::new(info, Default::default()),
             files: path.into(),
-            _temporary: None,
+            temporary: None,
             held,
             checked: Default::default(),
             diagnostics: OnceLock::new(),
@@ -108,7 +108,7 @@ impl Store {
         let store = Self {
             manifest: Manifest::read(files)?,
             files: files.canonicalize().context(job)?,
-            _temporary: temporary,
+            temporary,
             ..Self::holding(path, Info::default(), Vec::new())
         };
         for table in TABLES {
@@ -155,9 +155,8 @@ impl Store {
             return Ok(DataFrame::empty_with_schema(&schema).lazy());
         };
         let index = TABLES.iter().position(|known| known.name == table.name).unwrap_or_default();
-        once(&self.checked[index], || match Seal::of(&path).context(|| self.damaged(table))? {
-            found if found == *seal => Ok(()),
-            _ => Err(error!("{}: its checksum is not the one in the manifest", self.damaged(table))),
+        once(&self.checked[index], || {
+            self.check(table, seal, Seal::of(&path).context(|| self.damaged(table))?)
         })?;
         let arguments = ScanArgsParquet {
             schema: Some(schema.into()),
@@ -169,8 +168,45 @@ impl Store {
     }
 
     fn read<T>(&self, table: &Table, convert: impl FnOnce(Reader<'_>) -> Result<T>) -> Result<T> {
-        let rows = run::collect(self.scan(table)?);
-        rows.and_then(|rows| convert(Reader(&rows))).map_err(|error| error.within(self.damaged(table)))
+        let rows = match self.manifest.tables.contains_key(table.name) {
+            true => self.read_file(table, &table.stored().map(|column| column.name).collect::<Vec<_>>())?,
+            false => run::collect(self.scan(table)?)?,
+        };
+        convert(Reader(&rows)).map_err(|error| error.within(self.damaged(table)))
+    }
+
+    /// Some stored columns of a small table, without the cost of planning a query.
+    pub fn read_file(&self, table: &Table, names: &[&str]) -> Result<DataFrame> {
+        let schema = schema_of(table);
+        let Some(seal) = self.manifest.tables.get(table.name) else {
+            return DataFrame::empty_with_schema(&schema).select(names.iter().copied()).checked();
+        };
+        let bytes = std::fs::read(parquet::path_of(&self.files, table)).context(|| self.damaged(table))?;
+        self.check(table, seal, Seal { bytes: bytes.len() as u64, crc32: crc32fast::hash(&bytes) })?;
+        let reader = ParquetReader::new(std::io::Cursor::new(bytes)).read_parallel(ParallelStrategy::None);
+        run::guarded(|| reader.with_columns(Some(names.iter().map(ToString::to_string).collect())).finish())
+            .map_err(|error| error.within(self.damaged(table)))
+    }
+
+    fn check(&self, table: &Table, seal: &Seal, found: Seal) -> Result<()> {
+        let is_whole = found == *seal;
+        is_whole
+            .then_some(())
+            .ok_or_else(|| error!("{}: its checksum is not the one in the manifest", self.damaged(table)))
+    }
+
+    /// Whether its tables are files that will last.
+    pub fn is_saved(&self) -> bool {
+        self.held.is_empty() && self.temporary.is_none() && !self.manifest.tables.is_empty()
+    }
+
+    /// The same files, with nothing read yet.
+    pub fn afresh(&self) -> Self {
+        Self {
+            manifest: self.manifest.clone(),
+            files: self.files.clone(),
+            ..Self::holding(&self.path, Info::default(), Vec::new())
+        }
     }
 
     pub fn diagnostics(&self) -> Result<&Diagnostics> {

@@ -6,4 +6,4 @@ mod table;
 pub use names::{printable, shorten};
 pub use table::Layout;
 
-pub(crate) use names::without_arguments;
+pub(crate) use names::{markdown_text, without_arguments};

@@ -12,6 +12,15 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     text.chars().map(|c| if is_unprintable(c) { c.escape_default().to_string() } else { c.into() }).collect()
 }
 
+/// The text with a backslash before whatever Markdown would act on.
+pub(crate) fn markdown_text(text: &str) -> String {
+    let is_special = |at: usize, c: char| {
+        "\\`*_[]<>|&~$!#".contains(c)
+            || at == 0 && "+-=".contains(c) && !text[1..].starts_with(char::is_numeric)
+    };
+    text.char_indices().flat_map(|(at, c)| is_special(at, c).then_some('\\').into_iter().chain([c])).collect()
+}
+
 /// The text in at most `width` columns. Template arguments go first, from the innermost out, then
 /// parameters, and then the middle.
 pub fn shorten(text: &str, width: usize) -> Cow<'_, str> {

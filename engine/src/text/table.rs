@@ -1,6 +1,6 @@
 //! Dataframes as aligned text that fits the terminal.
 
-use super::{printable, shorten};
+use super::{markdown_text, printable, shorten};
 use crate::query::{Dataframe, Rows, Value};
 use rprof_model::{Result, Unit, interrupt, with_separators};
 use std::fmt::Write;
@@ -13,8 +13,10 @@ const PROSE: [&str; 5] = ["reason", "message", "detail", "fix", "remedy"];
 /// Columns that say most at their start.
 const CODE: [&str; 2] = ["source", "instruction"];
 /// The columns that are left out first when the terminal is narrow.
-const EXPENDABLE: [&str; 11] =
-    ["task", "stack", "cpu", "count", "unit", "inlined", "pid", "line", "file", "event", "process"];
+const EXPENDABLE: [&str; 15] = [
+    "task", "stack", "cpu", "count", "unit", "scope", "day", "arch", "kernel", "inlined", "pid", "line",
+    "file", "event", "process",
+];
 
 /// The room that a table has.
 #[derive(Clone, Copy, Debug)]
@@ -41,15 +43,20 @@ impl Layout {
     }
 }
 
-struct TextColumn {
-    name: String,
-    is_numeric: bool,
+pub(crate) struct TextColumn {
+    pub name: String,
+    pub is_numeric: bool,
     /// None is a null.
-    cells: Vec<Option<String>>,
+    pub cells: Vec<Option<String>>,
     width: usize,
 }
 
 impl TextColumn {
+    /// Whether its spaces matter.
+    pub fn is_code(&self) -> bool {
+        CODE.contains(&&*self.name)
+    }
+
     /// The width below which it would say too little.
     fn least(&self) -> usize {
         let readable = match &*self.name {
@@ -128,7 +135,7 @@ fn fit(columns: &mut Vec<TextColumn>, width: usize) -> Vec<String> {
 }
 
 impl Dataframe {
-    fn text_columns(&self, count: usize) -> Result<Vec<TextColumn>> {
+    pub(crate) fn text_columns(&self, count: usize) -> Result<Vec<TextColumn>> {
         let rows = Rows(self.at_least(count)?.head(Some(count)));
         let blank = |column: &polars::prelude::Column| TextColumn {
             name: printable(column.name()).into(),
@@ -198,15 +205,7 @@ impl Dataframe {
                 lines.push(line(columns.iter().zip(&cells).map(part).collect()));
             }
         }
-        let mut notes = Vec::new();
-        match (shown, if shown < limit { shown } else { self.count()? }) {
-            (_, 0) => notes.push("no rows".into()),
-            (shown, all) if shown < all => {
-                notes.push(format!("{shown} of {} rows; :head(n) shows more", with_separators(all as i64)));
-            }
-            _ => {}
-        }
-        notes.extend(self.comparison.as_ref().map(|comparison| printable(&comparison.caption).into()));
+        let mut notes = self.remarks(shown, "; :head(n) shows more")?;
         notes.extend((!dropped.is_empty()).then(|| format!("not shown: {}", dropped.join(", "))));
         lines.extend(
             notes
@@ -215,6 +214,19 @@ impl Dataframe {
                 .map(|note| layout.style(2, &note)),
         );
         Ok(lines.join("\n"))
+    }
+
+    /// What to say under its first rows: how many there are in all, with some `advice`, and the caption.
+    pub(crate) fn remarks(&self, shown: usize, advice: &str) -> Result<Vec<String>> {
+        let all = if self.at_least(shown + 1)?.height() > shown { self.count()? } else { shown };
+        let length = match all {
+            0 => Some("no rows".into()),
+            _ => (shown < all).then(|| format!("{shown} of {} rows{advice}", with_separators(all as i64))),
+        };
+        Ok(length
+            .into_iter()
+            .chain(self.caption.as_deref().map(|caption| printable(caption).into()))
+            .collect())
     }
 
     /// Its first rows, and how many more there are.
@@ -228,13 +240,8 @@ impl Dataframe {
         })
     }
 
-    pub(crate) fn markdown(&self) -> Result<String> {
-        let columns = self.text_columns(usize::MAX)?;
-        let escape = |text: &str| {
-            text.chars()
-                .flat_map(|c| "\\`*_[]<>|&~$!".contains(c).then_some('\\').into_iter().chain([c]))
-                .collect()
-        };
+    pub(crate) fn markdown(&self, limit: usize) -> Result<String> {
+        let (columns, escape) = (self.text_columns(limit)?, markdown_text);
         let mut text = String::new();
         let mut line = |cell: &dyn Fn(&TextColumn) -> String| {
             _ = writeln!(text, "| {} |", columns.iter().map(cell).collect::<Vec<_>>().join(" | "))

@@ -6,12 +6,13 @@ use crate::declare::{Class, Field, Function, field};
 use crate::errors::{FromLuaError, raising};
 use crate::terminal;
 use mlua::{Lua, MultiValue, Table, Value};
+use rprof_engine::page::Block;
 use rprof_engine::{AsOf, Dataframe, Expressions, Format, Join, Rows};
 use rprof_model::{Result, error};
 use std::cell::Cell;
 use std::path::PathBuf;
 
-const VALUES: Field =
+pub const VALUES: Field =
     field("...", "any", "A value for each `?`. A list fills `in ?`. A value never becomes SQL.");
 pub const CONDITION: &[Field] =
     &[field("condition", "string", "SQL, such as `weight > ? and symbol like 'gl%'`."), VALUES];
@@ -34,8 +35,20 @@ pub static CLASS: Class = Class {
     receiver: "df:",
     doc: "A table, or a query that runs when its rows are first needed. `#df` counts the rows, and `df[1]` is the first as a \
           Lua table, in which a null is nil. Times are plain integers of nanoseconds there.",
-    fields: &[field("columns", "string[]", "The names of its columns.")],
-    functions: &[SHAPING, JOINING, READING],
+    fields: &[
+        field("columns", "string[]", "The names of its columns."),
+        field(
+            "caption",
+            "string?",
+            "What is printed under it: the basis of a diff, or the conclusion of a comparison.",
+        ),
+        field(
+            "outcome",
+            "string?",
+            "For a comparison: `regression`, `improvement`, `same` or `too few runs`.",
+        ),
+    ],
+    functions: &[SHAPING, JOINING, READING, super::pictures::OF_DATAFRAME],
 };
 
 const SHAPING: &[Function] = &[
@@ -275,20 +288,6 @@ const READING: &[Function] = &[
         },
     },
     Function {
-        name: "flamegraph",
-        parameters: &[field("file", "string", "An `.svg` or a `.png`."), crate::declare::OPTIONS],
-        options: &[super::session_output::FLAME_GRAPH],
-        returns: "string",
-        doc: "For the result of `rprof.diff`: draws all of the new side, red where it has grown and blue where it has shrunk.",
-        example: "rprof.diff(s:ignore(\"half\"), s):flamegraph(\"change.svg\")",
-        call: |call| {
-            let (table, file, options) =
-                (call.this::<Dataframe>()?, call.next::<PathBuf>()?, call.options()?);
-            table.flamegraph(&file, &super::session_output::flame_graph(&options)?)?;
-            call.give(file)
-        },
-    },
-    Function {
         name: "print",
         parameters: &[FORMAT],
         options: &[],
@@ -300,6 +299,11 @@ const READING: &[Function] = &[
             let busy = crate::progress::Busy::with("running the query");
             table.rows(None)?;
             drop(busy);
+            let whole = || Block::Table(table.clone().shown_whole(), None);
+            if format.is_none_or(|format| format == Format::Table) && crate::display::offer(call.lua, whole)?
+            {
+                return call.give(());
+            }
             _ = terminal::flush();
             table.write_to(&mut std::io::stdout(), format.unwrap_or(Format::Table), terminal::layout())?;
             call.give(())
@@ -409,6 +413,8 @@ impl Exposed for Dataframe {
                 lua.pack(row(lua, &self.rows(Some(number as usize))?, number as usize - 1).ours()?)
             }
             (_, Some(name)) if name == "columns" => lua.pack(self.columns()),
+            (_, Some(name)) if name == "caption" => lua.pack(self.caption()),
+            (_, Some(name)) if name == "outcome" => lua.pack(self.outcome()),
             (_, Some(name)) if self.columns().contains(&name) => {
                 return Err(error!("'{name}' is a column, not a field")
                     .help(format!("use df:column(\"{name}\") or df[1].{name}")));

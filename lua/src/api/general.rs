@@ -1,14 +1,13 @@
 //! The functions of `rprof` that neither record nor run programs.
 
 use super::Object;
-use super::session::{BY, EVENT, INLINE, view};
 use crate::call::{Call, read};
 use crate::declare::{Function, OPTIONS, field};
 use crate::errors::FromLuaError;
 use crate::terminal;
 use mlua::{MultiValue, Table, Value};
 use rprof_engine::{Dataframe, Session, tables};
-use rprof_model::{Context, Error, Result, Unit, error};
+use rprof_model::{Error, Result, Unit, error};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -60,54 +59,6 @@ pub const FUNCTIONS: &[Function] = &[
               are taken as nanoseconds.",
         example: "s:top():write(\"top.csv\")\nrprof.read(\"top.csv\")",
         call: |call| call.next::<PathBuf>().and_then(|file| call.give(Object(Dataframe::read(&file)?))),
-    },
-    Function {
-        name: "diff",
-        parameters: &[field("base", "Session", ""), field("new", "Session", ""), OPTIONS],
-        options: &[
-            EVENT,
-            BY,
-            INLINE,
-            &[field(
-                "basis",
-                "\"total\"|\"share\"|\"second\"|\"frame\"",
-                "What weights are divided by. By default `frame` where both sides have frames, `second` for other slices of time, and else `total`.",
-            )],
-        ],
-        returns: "Dataframe",
-        doc: "Lists each function's self weight on two sides, greatest change first: `base, new, delta`, and `low, high`, the 95 % \
-              interval that sampling error gives `delta`. The basis is printed under it. Per frame, frame 0 is left out.",
-        example: "rprof.diff(s:ignore(\"half\"), s, {basis = \"share\"})",
-        call: |call| {
-            let (base, new, options) = (call.next::<Session>()?, call.next::<Session>()?, call.options()?);
-            let _busy = crate::progress::Busy::with("comparing");
-            call.give(Object(base.diff(
-                &new,
-                &view(&base, &options)?,
-                options.get::<String>("basis")?.as_deref(),
-            )?))
-        },
-    },
-    Function {
-        name: "sql",
-        parameters: &[
-            field("query", "string", "A SELECT."),
-            field(
-                "sessions?",
-                "Session|Session[]",
-                "With several, each table has a `session` column: the folder.",
-            ),
-            field("...", "any", "A value for each `?`."),
-        ],
-        options: &[],
-        returns: "Dataframe",
-        doc: "Runs SQL over the tables of some sessions.",
-        example: r#"rprof.sql("select session, sum(weight) from samples group by session", {s, s:focus("half")})"#,
-        call: |call| {
-            let (query, sessions): (String, Option<Vec<Session>>) = (call.next()?, call.next()?);
-            let values = call.rest()?;
-            call.give(Object(Session::sql_over(&sessions.unwrap_or_default(), &query, &values)?))
-        },
     },
     Function {
         name: "dataframe",
@@ -194,35 +145,6 @@ pub const FUNCTIONS: &[Function] = &[
         doc: "Tells whether Ctrl-C has ended a recording. No other will start, so a loop of them should report what it has.",
         example: "rprof.interrupted()",
         call: |call| call.give(rprof_model::interrupt::received().is_some()),
-    },
-    Function {
-        name: "cwd",
-        parameters: &[],
-        options: &[],
-        returns: "string",
-        doc: "Gives the current folder.",
-        example: "rprof.cwd()",
-        call: |call| call.give(std::env::current_dir().context(|| "cannot tell the current folder")?),
-    },
-    Function {
-        name: "list",
-        parameters: &[field("folder", "string", "")],
-        options: &[],
-        returns: "string[]",
-        doc: "Gives the names in a folder, sorted. A folder that is not there has none.",
-        example: "rprof.list(\".\")",
-        call: |call| {
-            let folder: PathBuf = call.next()?;
-            let entries = folder
-                .exists()
-                .then(|| folder.read_dir())
-                .transpose()
-                .context(|| format!("cannot list {}", folder.display()))?;
-            let mut names: Vec<_> =
-                entries.into_iter().flatten().flatten().map(|entry| entry.file_name()).collect();
-            names.sort();
-            call.give(names)
-        },
     },
     Function {
         name: "warn",

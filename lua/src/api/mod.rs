@@ -1,9 +1,13 @@
 //! The functions that Lua sees, and the plumbing that binds their declarations.
 
 mod dataframe;
+mod files;
 mod general;
 mod gl;
 mod instruments;
+mod many;
+mod page;
+mod pictures;
 mod process;
 mod recording;
 mod running;
@@ -12,6 +16,8 @@ mod session;
 mod session_output;
 
 pub use dataframe::Grouping;
+pub use files::Transcript;
+pub use page::Handle as PageHandle;
 
 use crate::call::Call;
 use crate::declare::{Class, Function};
@@ -19,7 +25,7 @@ use crate::errors::{FromLuaError, raising};
 use crate::progress::Busy;
 use crate::{help, terminal};
 use mlua::{IntoLua, Lua, MultiValue, UserData, UserDataFields, Value};
-use rprof_engine::{Dataframe, Session};
+use rprof_engine::{Dataframe, Picture, Session, Sessions};
 use rprof_model::{Error, Result, error};
 use std::collections::HashMap;
 
@@ -34,13 +40,25 @@ static RPROF: Class = Class {
         instruments::FUNCTIONS,
         process::FUNCTIONS,
         general::FUNCTIONS,
+        many::FUNCTIONS,
+        page::FUNCTIONS,
+        files::FUNCTIONS,
         script_options::FUNCTIONS,
     ],
 };
 
 /// The module, and then each kind of object.
-pub static CLASSES: [&Class; 6] =
-    [&RPROF, &session::CLASS, &dataframe::CLASS, &dataframe::GROUPING, &running::CLASS, &process::CLASS];
+pub static CLASSES: [&Class; 9] = [
+    &RPROF,
+    &session::CLASS,
+    &dataframe::CLASS,
+    &dataframe::GROUPING,
+    &many::CLASS,
+    &pictures::CLASS,
+    &page::CLASS,
+    &running::CLASS,
+    &process::CLASS,
+];
 
 /// A Rust value that Lua sees as an object of a declared class.
 pub trait Exposed: Clone + 'static {
@@ -78,6 +96,9 @@ pub fn class_of(value: &Value) -> Option<&'static Class> {
         class::<Session>,
         class::<Dataframe>,
         class::<Grouping>,
+        class::<Sessions>,
+        class::<Picture>,
+        class::<PageHandle>,
         class::<running::Handle>,
         class::<process::Handle>,
     ];
@@ -127,8 +148,8 @@ fn bound(lua: &Lua, class: &'static Class, function: &'static Function) -> mlua:
     if let Some(known) = lua.app_data_ref::<Bound>().and_then(|bound| Some(bound.0.get(&key)?.0.clone())) {
         return Ok(known);
     }
-    let is_query =
-        [session::CLASS.name, dataframe::CLASS.name].contains(&class.name) && function.name != "print";
+    let is_query = [session::CLASS.name, dataframe::CLASS.name, many::CLASS.name].contains(&class.name)
+        && function.name != "print";
     let made = raising(lua, move |lua, arguments| {
         let most = function.parameters.len() + usize::from(!class.is_module());
         if arguments.len() > most && function.parameters.last().is_none_or(|last| last.name != "...") {
@@ -179,6 +200,7 @@ pub fn end_children(lua: &Lua) -> Vec<Error> {
 
 pub fn install(lua: &Lua) -> mlua::Result<()> {
     lua.set_app_data(Bound::default());
+    lua.set_app_data(Transcript::default());
     let module = lua.create_table()?;
     for function in RPROF.functions() {
         module.set(function.name, bound(lua, &RPROF, function)?)?;

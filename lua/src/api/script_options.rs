@@ -33,6 +33,23 @@ pub const FUNCTIONS: &[Function] = &[
         call: parse,
     },
     Function {
+        name: "tags",
+        parameters: &[field("words", "string[]", "Each is `NAME=VALUE`.")],
+        options: &[],
+        returns: "table<string, string>",
+        doc: "Turns the words of a `--tag` option into a recording's `tags`.",
+        example: "rprof.tags{\"commit=1a2b3c\"}",
+        call: |call| {
+            let tag = |word: String| match word.split_once('=') {
+                Some((name, value)) if !name.is_empty() => Ok((name.to_string(), value.to_string())),
+                _ => Err(error!("--tag takes NAME=VALUE, not '{word}'").help("see --help").usage()),
+            };
+            let tags: std::collections::BTreeMap<_, _> =
+                call.next::<Vec<String>>()?.into_iter().map(tag).collect::<Result<_>>()?;
+            call.give(tags)
+        },
+    },
+    Function {
         name: "usage",
         parameters: &[field("message", "string", "")],
         options: &[],

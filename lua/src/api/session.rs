@@ -57,6 +57,7 @@ pub static CLASS: Class = Class {
         super::gl::METHODS,
         super::instruments::METHODS,
         NARROWING,
+        super::pictures::OF_SESSION,
         session_output::FUNCTIONS,
     ],
 };

@@ -2,22 +2,11 @@
 
 use super::recording::{SEARCH, search};
 use super::session::{EVENT, INLINE, narrow, view};
-use crate::call::{Call, Options};
-use crate::declare::{Field, Function, OPTIONS, field};
+use crate::declare::{Function, OPTIONS, field};
 use crate::terminal;
-use mlua::MultiValue;
-use rprof_engine::{CallGraphOptions, FlameGraphOptions, Layout, Session, write_bytes};
-use rprof_model::Result;
-use std::path::{Path, PathBuf};
-
-pub const FLAME_GRAPH: &[Field] = &[
-    field("title", "string", "Its heading."),
-    field("min_pct", "number", "Leaves out narrower frames. By default 0.01."),
-];
-
-pub fn flame_graph(options: &Options) -> Result<FlameGraphOptions> {
-    Ok(FlameGraphOptions { title: options.get("title")?, min_pct: options.get("min_pct")?.unwrap_or(0.01) })
-}
+use rprof_engine::page::Page;
+use rprof_engine::{Layout, Session, write_bytes};
+use std::path::PathBuf;
 
 pub const FUNCTIONS: &[Function] = &[
     Function {
@@ -27,78 +16,31 @@ pub const FUNCTIONS: &[Function] = &[
             EVENT,
             &[
                 field("limit", "integer", "The most rows in each table. By default 30."),
-                field("out", "string", "A file to write it to, with every name whole."),
+                field(
+                    "out",
+                    "string",
+                    "A file to write it to, with every name whole. An `.html` or `.md` page has pictures too.",
+                ),
             ],
         ],
         returns: "string",
-        doc: "Says where the time went, by process, thread, module and symbol, for each event. It ends with the diagnostics.",
+        doc: "Says what stands out, and where the time went by process, thread, module and symbol, for each event. It ends with the diagnostics.",
         example: "s:report{limit = 5}",
         call: |call| {
             let (session, options) = (call.this::<Session>()?, call.options()?);
             let (event, out): (Option<String>, Option<PathBuf>) =
                 (options.get("event")?, options.get("out")?);
-            let layout = if out.is_some() { Layout::UNLIMITED } else { terminal::layout() };
-            let text = session.report(event.as_deref(), options.get("limit")?.unwrap_or(30), layout)?;
-            out.map_or(Ok(()), |out| write_bytes(&out, format!("{text}\n").as_bytes()))?;
+            let has_pictures = out.as_deref().is_some_and(Page::has_pictures_in);
+            let page = session.report(event.as_deref(), options.get("limit")?.unwrap_or(30), has_pictures)?;
+            let text = page.text(if out.is_some() { Layout::UNLIMITED } else { terminal::layout() })?;
+            out.map_or(Ok(()), |out| {
+                if has_pictures {
+                    page.write(&out)
+                } else {
+                    write_bytes(&out, format!("{text}\n").as_bytes())
+                }
+            })?;
             call.give(text)
-        },
-    },
-    Function {
-        name: "flamegraph",
-        parameters: &[
-            field("file", "string", "An `.svg`, which zooms and searches in a browser, or a `.png`."),
-            OPTIONS,
-        ],
-        options: &[
-            EVENT,
-            INLINE,
-            &[field(
-                "by",
-                "string|string[]",
-                "Columns of `samples` to put at the root. By default `process`, if there are several.",
-            )],
-            FLAME_GRAPH,
-        ],
-        returns: "string",
-        doc: "Draws a flame graph, and gives the file's name.",
-        example: "s:flamegraph(\"flame.svg\", {by = \"thread\"})",
-        call: |call| {
-            write_file(call, |session, file, options| {
-                session.flamegraph(file, &view(session, options)?, &flame_graph(options)?)
-            })
-        },
-    },
-    Function {
-        name: "callgraph",
-        parameters: &[
-            field("file", "string", "A `.dot` for xdot, an `.svg` or a `.png`. Graphviz is not needed."),
-            OPTIONS,
-        ],
-        options: &[
-            EVENT,
-            INLINE,
-            &[
-                field(
-                    "node_pct",
-                    "number",
-                    "Leaves out functions with a smaller total share. By default 0.5.",
-                ),
-                field("edge_pct", "number", "Leaves out calls with a smaller share. By default 0.1."),
-                field("max_nodes", "integer", "The most functions to draw. By default 50."),
-            ],
-        ],
-        returns: "string",
-        doc: "Draws the call graph, coloured by cost, and gives the file's name.",
-        example: "s:callgraph(\"calls.png\", {node_pct = 2})",
-        call: |call| {
-            write_file(call, |session, file, options| {
-                let how = CallGraphOptions {
-                    node_pct: options.get("node_pct")?.unwrap_or(0.5),
-                    edge_pct: options.get("edge_pct")?.unwrap_or(0.1),
-                    max_nodes: options.get("max_nodes")?.unwrap_or(50),
-                };
-                session.callgraph(file, &view(session, options)?, &how)
-            })
         },
     },
     Function {
@@ -127,9 +69,10 @@ pub const FUNCTIONS: &[Function] = &[
         doc: "Writes what is left of the session for another viewer, and gives the file's name.",
         example: "s:export(\"app.callgrind\")",
         call: |call| {
-            write_file(call, |session, file, options| {
-                session.export(file, options.get::<String>("format")?.as_deref(), &view(session, options)?)
-            })
+            let (session, file, options) =
+                (call.this::<Session>()?, call.next::<PathBuf>()?, call.options()?);
+            session.export(&file, options.get::<String>("format")?.as_deref(), &view(&session, &options)?)?;
+            call.give(file)
         },
     },
     Function {
@@ -140,6 +83,15 @@ pub const FUNCTIONS: &[Function] = &[
         doc: "Saves what is left of the session. Threads, stacks and names that no sample uses are left out.",
         example: "s:focus(\"half\"):save(\"only-half\")",
         call: |call| narrow(call, |session, call| session.save(&call.next::<PathBuf>()?)),
+    },
+    Function {
+        name: "delete",
+        parameters: &[],
+        options: &[],
+        returns: "",
+        doc: "Deletes the session's files, and its folder unless that has others.",
+        example: "s:save(\"spare\"):delete()",
+        call: |call| call.this::<Session>()?.delete().and_then(|()| call.give(())),
     },
     Function {
         name: "symbolize",
@@ -159,9 +111,3 @@ pub const FUNCTIONS: &[Function] = &[
         },
     },
 ];
-
-fn write_file(call: &mut Call<'_>, write: fn(&Session, &Path, &Options) -> Result<()>) -> Result<MultiValue> {
-    let (session, file, options) = (call.this()?, call.next::<PathBuf>()?, call.options()?);
-    write(&session, &file, &options)?;
-    call.give(file)
-}

@@ -9,10 +9,11 @@ use rprof_engine::Recording;
 use rprof_engine::instruments::Figures;
 use rprof_model::{Context, Result, error, interrupt};
 use std::io::IsTerminal;
-use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::sync::mpsc::{RecvTimeoutError, TryRecvError, channel};
 use std::time::{Duration, Instant};
 
 const REFRESH: Duration = Duration::from_millis(250);
+const PATIENCE: Duration = Duration::from_millis(50);
 const PAGE: isize = 10;
 
 #[derive(Default)]
@@ -87,6 +88,15 @@ pub fn show(recording: &Recording) -> Result<()> {
     let job = || "cannot run the live view";
     std::thread::Builder::new().name("rprof-live".into()).spawn(follow).context(job)?;
     let (mut terminal, mut since) = (ratatui::try_init().context(job)?, Instant::now());
+    // On a thread of its own, since a read never returns once the terminal has hung up.
+    let ((typed, events), (keep_reading, is_wanted)) = (channel(), channel::<()>());
+    let read_keys = move || {
+        while is_wanted.try_recv() == Err(TryRecvError::Empty) {
+            let event = event::poll(PATIENCE).and_then(|is_ready| is_ready.then(event::read).transpose());
+            event.transpose().into_iter().for_each(|event| _ = typed.send(event));
+        }
+    };
+    std::thread::Builder::new().name("rprof-keys".into()).spawn(read_keys).context(job)?;
     let title = recording.recorder.pid().map_or("the whole system".into(), |pid| format!("pid {pid}"));
     let (mut view, mut is_stale) = (View { title, ..View::default() }, true);
     let mut run = || {
@@ -98,11 +108,9 @@ pub fn show(recording: &Recording) -> Result<()> {
             if std::mem::take(&mut is_stale) {
                 terminal.draw(|screen| draw::all(screen, &mut view)).context(job)?;
             }
-            if !event::poll(Duration::from_millis(50)).context(job)? {
-                continue;
-            }
+            let Ok(event) = events.recv_timeout(PATIENCE) else { continue };
             is_stale = true;
-            let Event::Key(key) = event::read().context(job)? else { continue };
+            let Event::Key(key) = event.context(job)? else { continue };
             match view.press(key) {
                 Some(Request::Leave) => break,
                 Some(Request::Reset) => (_, since, view.is_paused) = (reset.send(()), Instant::now(), false),
@@ -112,6 +120,9 @@ pub fn show(recording: &Recording) -> Result<()> {
         Ok(())
     };
     let shown = run();
+    drop(keep_reading);
+    // What is typed next is not ours.
+    while events.recv_timeout(10 * PATIENCE).is_ok() {}
     _ = terminal.show_cursor().and(ratatui::try_restore());
     // It would print a complaint if the terminal has gone.
     std::mem::forget(terminal);

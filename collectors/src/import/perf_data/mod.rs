@@ -18,6 +18,7 @@ use crate::symbols::binary::{hex, modified};
 use crate::symbols::{Backing, RecordedKernel, Search, in_perf_cache, kernel, name_recording};
 use foldhash::HashMap;
 use header::{Attribute, Header};
+use linux_perf_event_reader::constants::PERF_RECORD_MISC_MMAP_BUILD_ID;
 use linux_perf_event_reader::{EventRecord, RawData, RawEventRecord, RecordType, SampleFormat, SampleRecord};
 use records::Pending;
 use rprof_model::{Event, EventId, Info, Profile, Result, error, interrupt, journal};
@@ -174,6 +175,13 @@ impl Reader<'_> {
             self.losses[1] = self.losses[1]
                 .saturating_add(Cursor { rest: body, is_big_endian: header.is_big_endian }.u64()?);
             return Some(());
+        }
+        // The parser panics on a build id that is longer than its room.
+        if kind == RecordType::MMAP2
+            && pending.misc & PERF_RECORD_MISC_MMAP_BUILD_ID != 0
+            && *body.get(32)? > 20
+        {
+            return None;
         }
         match raw.parse().ok()? {
             EventRecord::Sample(sample) => {

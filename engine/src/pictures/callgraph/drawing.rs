@@ -48,12 +48,14 @@ impl RenderBackend for Canvas<'_> {
         properties: Option<String>,
         _: Option<ClipHandle>,
     ) {
-        let Some(function) = index(properties).map(|index| &self.graph.functions[index]) else { return };
+        let Some((id, function)) = index(properties).map(|id| (id, &self.graph.functions[id])) else {
+            return;
+        };
         self.cover(at);
         self.cover(at.add(size));
         _ = write!(
             self.functions,
-            r#"<g><title>{}</title><rect x="{:.1}" y="{:.1}" width="{:.1}" height="{:.1}" rx="5" fill="{}"/>"#,
+            r#"<g data-function="{id}"><title>{}</title><rect x="{:.1}" y="{:.1}" width="{:.1}" height="{:.1}" rx="5" fill="{}"/>"#,
             escape(&function.full_name),
             at.x,
             at.y,
@@ -98,13 +100,14 @@ impl RenderBackend for Canvas<'_> {
             );
             self.cover(*point);
         }
+        let (from, to) = (call.from, call.to);
         let (colour, thickness) = (heat(call.share), call.thickness());
         let dashes = if call.is_indirect { r#" stroke-dasharray="6 4""# } else { "" };
         let (tip, handle) = if heads.0 { (first.0, first.1) } else { (last.1, last.0) };
         let (angle, size) = ((tip.y - handle.y).atan2(tip.x - handle.x).to_degrees(), 4.0 + thickness);
         _ = writeln!(
             self.calls,
-            r#"<path d="{curve}" fill="none" stroke="{colour}" stroke-width="{thickness:.1}"{dashes}/><path d="M1 0l-{:.1} -{size:.1}v{:.1}z" fill="{colour}" transform="translate({:.1} {:.1}) rotate({angle:.0})"/>"#,
+            r#"<g data-from="{from}" data-to="{to}"><path d="{curve}" fill="none" stroke="{colour}" stroke-width="{thickness:.1}"{dashes}/><path d="M1 0l-{:.1} -{size:.1}v{:.1}z" fill="{colour}" transform="translate({:.1} {:.1}) rotate({angle:.0})"/></g>"#,
             size * 2.0,
             size * 2.0,
             tip.x,
@@ -117,7 +120,7 @@ impl RenderBackend for Canvas<'_> {
         self.cover(middle.add(Point::new(50.0, 0.0)));
         _ = writeln!(
             self.labels,
-            r#"<text x="{:.1}" y="{:.1}" fill="{colour}">{}</text>"#,
+            r#"<text data-from="{from}" data-to="{to}" x="{:.1}" y="{:.1}" fill="{colour}">{}</text>"#,
             middle.x + 4.0,
             middle.y + 4.0,
             call.label()
@@ -172,8 +175,7 @@ pub fn draw(graph: &Graph) -> String {
     let width = (high.x - low.x).max(graph.title.width() as f64 * FONT_SIZE * CHARACTER_WIDTH) + 2.0 * MARGIN;
     let height = high.y - low.y + HEADER + 2.0 * MARGIN;
     format!(
-        r##"<?xml version="1.0" encoding="UTF-8"?>
-<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0}" height="{height:.0}" font-family="{FONT}" font-size="{FONT_SIZE}">
+        r##"<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0}" height="{height:.0}" font-family="{FONT}" font-size="{FONT_SIZE}">
 <rect width="100%" height="100%" fill="#fff"/>
 <text x="{MARGIN}" y="24">{}</text>
 <g transform="translate({:.1} {:.1})">

@@ -3,15 +3,13 @@
 mod dot;
 mod drawing;
 
-use super::svg;
+use super::{Picture, Subject};
 use crate::analysis::{CallTree, Cost, EdgeGraph, Key, Node};
-use crate::output::write_bytes;
 use crate::{Session, View, shorten};
 use foldhash::{HashMap, HashSet};
 use rprof_model::{Result, with_separators};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::path::Path;
 
 const LABEL_WIDTH: usize = 36;
 
@@ -24,6 +22,12 @@ pub struct CallGraphOptions {
     pub edge_pct: f64,
     /// All but this many functions.
     pub max_nodes: usize,
+}
+
+impl Default for CallGraphOptions {
+    fn default() -> Self {
+        Self { node_pct: 0.5, edge_pct: 0.1, max_nodes: 50 }
+    }
 }
 
 struct Function {
@@ -216,16 +220,14 @@ impl Graph {
 }
 
 impl Session {
-    /// Draws the call graph, as DOT, SVG or PNG by the file's extension.
-    pub fn callgraph(&self, path: &Path, view: &View, options: &CallGraphOptions) -> Result<()> {
-        let format = svg::format_of(path, &["dot", "gv", "svg", "png"])?;
+    /// Draws the call graph.
+    pub fn callgraph(&self, view: &View, options: &CallGraphOptions) -> Result<Picture> {
         let graph = match self.info().edges_only {
             true => Graph::of_edges(&self.edge_graph_with_calls(view)?, options, &self.summary()?),
             false => Graph::of_stacks(&self.call_tree(view, &["symbol"])?, options, &self.summary()?),
         };
-        match &*format {
-            "dot" | "gv" => write_bytes(path, dot::write(&graph).as_bytes()),
-            _ => svg::save(path, &drawing::draw(&graph)),
-        }
+        let (subject, element) =
+            (Subject::CallGraph(dot::write(&graph).into()), drawing::draw(&graph).into());
+        Ok(Picture { subject, title: format!("Call graph of {}", graph.title), element })
     }
 }

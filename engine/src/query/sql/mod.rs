@@ -115,6 +115,15 @@ pub fn query(
     })
 }
 
+/// The units of the result of a query that another engine runs, where we can read it.
+pub fn units_after(text: &str, units: &Units) -> Units {
+    let named = |mut query: Box<ast::Query>| {
+        rewrite::name_columns(&mut query.body);
+        units.after(&query)
+    };
+    parse(text, |parser| parser.parse_query()).map(named).unwrap_or_default()
+}
+
 fn plan(
     query: &ast::Query,
     binder: &Binder,

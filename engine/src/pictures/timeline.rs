@@ -1,0 +1,395 @@
+//! Frames, threads, spans, GL calls and counters, in lanes on one time axis.
+
+use super::Picture;
+use super::chart::{Axis, Chart, Colour, GREY, INK, Mark, PALETTE, Point, Shape, thinned};
+use super::plot::pixels;
+use crate::query::{named, run};
+use crate::session::Reader;
+use crate::{Dataframe, Session, Value, View};
+use polars::prelude::*;
+use rprof_model::{Error, OFF_CPU, Result, Unit, error};
+
+const LANE_PIXELS: u32 = 26;
+const MOST_LANES: usize = 16;
+const MOST_COUNTERS: usize = 8;
+const FRAME: Colour = PALETTE[0];
+const SLOW_FRAME: Colour = PALETTE[3];
+const RUNNING: Colour = PALETTE[2];
+const PREEMPTED: Colour = PALETTE[1];
+const BLOCKED: Colour = [214, 218, 224];
+const BRIEF: Colour = [92, 112, 140];
+const COUNTER: Colour = PALETTE[4];
+
+/// What a timeline shows.
+#[derive(Clone, Debug, Default)]
+pub struct TimelineOptions {
+    /// Its heading.
+    pub title: Option<String>,
+    /// In pixels.
+    pub width: Option<u32>,
+    /// The counters to draw. None for the first few that vary.
+    pub counters: Option<Vec<String>>,
+}
+
+/// How much of each column of pixels some intervals cover.
+#[derive(Clone)]
+struct Coverage {
+    partial: Vec<f64>,
+    /// The change, at each column, in the intervals that cover it all.
+    whole: Vec<f64>,
+}
+
+impl Coverage {
+    fn new(columns: usize) -> Self {
+        Self { partial: vec![0.0; columns + 1], whole: vec![0.0; columns + 1] }
+    }
+
+    fn add(&mut self, from: f64, to: f64) {
+        let columns = (self.partial.len() - 1) as f64;
+        for (edge, sign) in [(from * columns, 1.0), (to * columns, -1.0)] {
+            self.whole[edge as usize] += sign;
+            self.partial[edge as usize] -= sign * edge.fract();
+        }
+    }
+
+    /// Bars as tall as the share that is covered. Whatever is there at all can be seen.
+    fn marks(&self, colour: Colour) -> Vec<Mark> {
+        const STEPS: f64 = 12.0;
+        let (mut open, columns, mut marks, mut column) = (0.0, self.partial.len() - 1, Vec::new(), 0);
+        let height = |(whole, partial): (&f64, &f64)| {
+            open += whole;
+            ((open + partial).min(1.0) * STEPS - 1e-6).ceil().max(0.0) / STEPS
+        };
+        let heights: Vec<f64> = self.whole.iter().zip(&self.partial).take(columns).map(height).collect();
+        for run in heights.chunk_by(|a, b| a == b) {
+            let [left, right] = [column, column + run.len()].map(|edge| edge as f64 / columns as f64);
+            marks.extend((run[0] > 0.0).then(|| Shape::Box((left, 0.0), (right, run[0])).coloured(colour)));
+            column += run.len();
+        }
+        marks
+    }
+}
+
+/// A row of a query that has `time`, `duration`, `lane`, `name` and `value`.
+#[derive(Clone, Copy)]
+struct Item<'a> {
+    from: f64,
+    to: f64,
+    name: &'a str,
+    value: f64,
+}
+
+struct Timeline<'s> {
+    session: &'s Session,
+    start: i64,
+    x: Axis,
+    columns: usize,
+    /// The marks of each go from 0 at its foot to 1 at its top.
+    lanes: Vec<(String, Vec<Mark>)>,
+    notes: Vec<String>,
+    legend: Vec<(String, Colour)>,
+}
+
+impl Timeline<'_> {
+    /// The items of each lane, by the lane's name.
+    fn items<'a>(&self, rows: &'a Dataframe) -> Result<PlIndexMap<&'a str, Vec<Item<'a>>>> {
+        let rows = Reader(rows.collect()?);
+        let (times, durations, values) =
+            (rows.integers("time")?, rows.integers("duration")?, rows.floats("value")?);
+        let mut lanes = PlIndexMap::<_, Vec<_>>::default();
+        for (row, (lane, name)) in rows.texts("lane")?.into_iter().zip(rows.texts("name")?).enumerate() {
+            let (Some(time), Some(value)) = (times[row], values[row]) else { continue };
+            let place = |length: i64| self.x.place(time.saturating_sub(self.start) as f64 + length as f64);
+            let item = Item {
+                from: place(0),
+                to: place(durations[row].unwrap_or(0).max(0)),
+                name: name.unwrap_or_default(),
+                value,
+            };
+            lanes.entry(lane.unwrap_or_default()).or_default().push(item);
+        }
+        Ok(lanes)
+    }
+
+    fn query(&self, lane: &str, name: &str, value: &str, table: &str) -> Result<Dataframe> {
+        let columns =
+            format!("time, duration, {lane} as lane, {name} as name, cast({value} as double) as value");
+        self.session.sql(&format!("select {columns} from {table}"), &[])
+    }
+
+    fn add(&mut self, what: &str, mut lanes: Vec<(String, Vec<Mark>)>, most: usize) {
+        self.notes.extend((lanes.len() > most).then(|| format!("{most} of {} {what}.", lanes.len())));
+        lanes.truncate(most);
+        self.lanes.append(&mut lanes);
+    }
+
+    fn add_key(&mut self, name: &str, colour: Colour) {
+        let is_used = self.lanes.iter().flat_map(|(_, marks)| marks).any(|mark| mark.colour == colour);
+        self.legend.extend(is_used.then(|| (name.into(), colour)));
+    }
+
+    fn frames(&mut self) -> Result<()> {
+        let lane = "concat_ws(' ', source, cast(pid as text), surface)";
+        let rows = self.query(lane, "cast(frame as text)", "duration", "frames")?;
+        let lanes = self.items(&rows)?;
+        let draw = |(name, frames): (&&str, &Vec<Item<'_>>)| {
+            let mut steady: Vec<f64> = frames
+                .iter()
+                .filter(|frame| frame.name != "0" || frames.len() == 1)
+                .map(|frame| frame.value)
+                .collect();
+            steady.sort_by(f64::total_cmp);
+            let (median, most) =
+                (steady.get(steady.len() / 2).copied().unwrap_or(1.0), steady.last().copied().unwrap_or(1.0));
+            let column = |frame: &Item<'_>| (frame.from * self.columns as f64) as usize;
+            let mut marks = Vec::new();
+            for group in frames.chunk_by(|a, b| column(a) == column(b)) {
+                let Some(frame) = group.iter().max_by(|a, b| a.value.total_cmp(&b.value)) else { continue };
+                let colour = if frame.name == "0" {
+                    GREY
+                } else if frame.value > 2.0 * median {
+                    SLOW_FRAME
+                } else {
+                    FRAME
+                };
+                let (width, height) = (frame.to - frame.from, (frame.value / most).clamp(0.1, 1.0));
+                let gap = if width * self.columns as f64 > 4.0 { 1.0 / self.columns as f64 } else { 0.0 };
+                marks.push(Shape::Box((group[0].from, 0.0), (frame.to - gap, height)).coloured(colour));
+                marks.extend((height > 0.6).then(|| {
+                    Shape::Label((frame.from, height / 2.0), width, frame.name.into()).coloured([255; 3])
+                }));
+            }
+            marks.sort_by_key(|mark| mark.colour != FRAME);
+            let name = if lanes.len() > 1 { format!(" of {name}") } else { String::new() };
+            (format!("frames{name}, up to {}", Unit::Duration.format(most)), marks)
+        };
+        let lanes = lanes.iter().map(draw).collect();
+        self.add("series of frames", lanes, 4);
+        [("frame", FRAME), ("over twice the median", SLOW_FRAME), ("start-up", GREY)]
+            .into_iter()
+            .for_each(|(name, colour)| self.add_key(name, colour));
+        Ok(())
+    }
+
+    fn threads(&mut self) -> Result<()> {
+        let Ok((events, _)) = self.session.choose_events(&View::default()) else { return Ok(()) };
+        let is_chosen = named("event").eq(lit(&*events[0].name)).or(named("event").eq(lit(OFF_CPU)));
+        // A sample stands for the time since the one before.
+        let period = if events[0].unit == "ns" {
+            named("weight")
+        } else {
+            lit(1_000_000_000 / self.session.info().freq.unwrap_or(1000).max(1) as i64)
+        };
+        let kind = when(named("state").eq(lit("preempted")))
+            .then(lit(1))
+            .when(named("duration").is_null())
+            .then(lit(2))
+            .otherwise(lit(0));
+        let from =
+            when(named("duration").is_null()).then(named("time") - period.clone()).otherwise(named("time"));
+        let columns = [
+            named("task"),
+            kind.alias("kind"),
+            from.alias("from"),
+            named("duration").fill_null(period).alias("length"),
+        ];
+        let plan = self
+            .session
+            .samples()?
+            .filter(is_chosen)
+            .select(columns.map(|column| column.cast(DataType::Int64)))
+            .drop_nulls(None);
+        let (x, start, width) = (self.x.clone(), self.start, self.columns / 2);
+        let mut running = PlHashMap::<i64, i64>::default();
+        let totals = run::collect(
+            plan.clone().filter(named("kind").eq(2)).group_by([named("task")]).agg([named("length").sum()]),
+        )?;
+        running.extend(
+            Reader(&totals)
+                .integers("task")?
+                .into_iter()
+                .flatten()
+                .zip(Reader(&totals).integers("length")?.into_iter().flatten()),
+        );
+        let present = run::collect(plan.clone().select([named("task").unique()]))?;
+        let mut tasks: Vec<i64> = Reader(&present).integers("task")?.into_iter().flatten().collect();
+        tasks.sort_by_key(|task| (-running.get(task).unwrap_or(&0), *task));
+        self.notes.extend(
+            (tasks.len() > MOST_LANES)
+                .then(|| format!("The {MOST_LANES} busiest of {} threads.", tasks.len())),
+        );
+        tasks.truncate(MOST_LANES);
+        tasks.sort_unstable();
+        let blank: PlIndexMap<i64, Vec<Coverage>> =
+            tasks.into_iter().map(|task| (task, vec![Coverage::new(width); 3])).collect();
+        let covered = run::fold(plan, blank, move |covered, batch| {
+            let [tasks, kinds, times, lengths] =
+                ["task", "kind", "from", "length"].map(|name| Reader(&batch).integers(name));
+            let rows = tasks?
+                .into_iter()
+                .flatten()
+                .zip(kinds?.into_iter().flatten())
+                .zip(times?.into_iter().flatten().zip(lengths?.into_iter().flatten()));
+            for ((task, kind), (time, length)) in rows {
+                let from = time.saturating_sub(start) as f64;
+                covered
+                    .get_mut(&task)
+                    .into_iter()
+                    .flat_map(|kinds| &mut kinds[..=kind as usize])
+                    .for_each(|stacked| stacked.add(x.place(from), x.place(from + length.max(0) as f64)));
+            }
+            Ok(())
+        })?;
+        for (task, kinds) in covered {
+            let task =
+                self.session.profile()?.tasks.get(task as usize).ok_or_else(|| self.session.dangling())?;
+            let marks = kinds
+                .iter()
+                .zip([BLOCKED, PREEMPTED, RUNNING])
+                .flat_map(|(coverage, colour)| coverage.marks(colour))
+                .collect();
+            self.lanes.push((
+                format!("{} {}", task.thread, task.tid.map(|tid| tid.to_string()).unwrap_or_default()),
+                marks,
+            ));
+        }
+        [("running", RUNNING), ("preempted", PREEMPTED), ("blocked", BLOCKED)]
+            .into_iter()
+            .for_each(|(name, colour)| self.add_key(name, colour));
+        Ok(())
+    }
+
+    /// Each interval that is wide enough has a box and its name. The others count towards bars.
+    fn intervals(&mut self, what: &str, rows: &Dataframe) -> Result<()> {
+        let draw = |(name, items): (&str, Vec<Item<'_>>)| {
+            let (mut narrow, mut marks) = (Coverage::new(self.columns), Vec::new());
+            for Item { from, to, name, .. } in items {
+                if (to - from) * (self.columns as f64) < 3.0 || marks.len() > 2 * self.columns {
+                    narrow.add(from, to.max((from + 1e-6).min(1.0)));
+                    continue;
+                }
+                let colour = PALETTE[crc32fast::hash(name.as_bytes()) as usize % (PALETTE.len() - 1)];
+                let right = to - 0.5 / self.columns as f64;
+                marks.push(Mark { shape: Shape::Box((from, 0.0), (right, 1.0)), colour, opacity: 0.45 });
+                marks.push(Shape::Label((from, 0.5), to - from, name.into()).coloured(INK));
+            }
+            (name.to_string(), [narrow.marks(BRIEF), marks].concat())
+        };
+        let mut lanes: Vec<_> = self.items(rows)?.into_iter().map(draw).collect();
+        lanes.sort_by_cached_key(|(name, _)| {
+            name.rsplit_once(' ').map(|(start, depth)| (start.to_string(), depth.parse::<i64>().ok()))
+        });
+        self.add(what, lanes, MOST_LANES);
+        Ok(())
+    }
+
+    /// Frame 0 is left out, since the start-up would dwarf the rest.
+    fn counters(&mut self, wanted: Option<&[String]>) -> Result<()> {
+        let rows = self.session.sql("select name, min(value) < max(value) as varies from counters where frame is null or frame > 0 group by name order by name like 'gl.%', name", &[])?.rows(None)?;
+        let name =
+            |value: Value<'_>| if let Value::Text(name) = value { name.to_string() } else { String::new() };
+        let known: Vec<String> = rows.column(0).map(name).collect();
+        if let Some(unknown) = wanted.into_iter().flatten().find(|name| !known.contains(name)) {
+            return Err(Error::unknown("counter", unknown, &known));
+        }
+        let varying = known
+            .iter()
+            .zip(rows.column(1))
+            .filter(|(_, varies)| *varies == Value::Boolean(true))
+            .map(|(name, _)| name.clone());
+        let mut names: Vec<String> = wanted.map_or_else(|| varying.collect(), Vec::from);
+        if wanted.is_none() && names.len() > MOST_COUNTERS {
+            self.notes.push(format!("{MOST_COUNTERS} of the {} counters that vary.", names.len()));
+            names.truncate(MOST_COUNTERS);
+        }
+        for name in names {
+            let query = "select time, duration, concat_ws(' ', name, context, cast(pid as text)) as lane, unit as name, value from counters where name = ? and (frame is null or frame > 0) order by time";
+            let rows = self.session.sql(query, &[Value::Text(name.clone().into())])?;
+            let lanes = self.items(&rows)?;
+            let draw = |(lane, readings): (&&str, &Vec<Item<'_>>)| {
+                let (least, most) = readings.iter().fold((0f64, 0f64), |(least, most), reading| {
+                    (least.min(reading.value), most.max(reading.value))
+                });
+                let height = |value: f64| (value - least) / (most - least).max(f64::MIN_POSITIVE);
+                let points: Vec<Point> = readings
+                    .iter()
+                    .flat_map(|reading| [reading.from, reading.to].map(|x| (x, height(reading.value))))
+                    .collect();
+                let most = Unit::named(readings[0].name).unwrap_or(Unit::Count).format(most);
+                let line = Shape::Line(thinned(&points, self.columns as u32)).coloured(COUNTER);
+                (format!("{}, up to {most}", if lanes.len() > 1 { *lane } else { &name }), vec![line])
+            };
+            let lanes = lanes.iter().map(draw).collect();
+            self.add(&format!("series of {name}"), lanes, 4);
+        }
+        Ok(())
+    }
+}
+
+impl Session {
+    /// Draws what happened when. A narrowed session shows only its stretch of time.
+    pub fn timeline(&self, options: &TimelineOptions) -> Result<Picture> {
+        self.require_times("draw a timeline")?;
+        let mut extent: Option<(i64, i64)> = None;
+        for table in
+            ["samples", "frames", "spans", "gl_calls", "counters"].into_iter().filter(|table| self.has(table))
+        {
+            let ends = self
+                .sql(&format!("select min(time), max(time + coalesce(duration, 0)) from {table}"), &[])?
+                .rows(None)?;
+            if let [Value::Integer(first), Value::Integer(last)] =
+                ends.row(0).map(|(_, value)| value).collect::<Vec<_>>()[..]
+            {
+                extent = Some(extent.map_or((first, last), |(start, end)| (start.min(first), end.max(last))));
+            }
+        }
+        let (start, end) = extent
+            .map(|extent| self.clipped(extent))
+            .ok_or_else(|| error!("cannot draw a timeline: nothing in this session has a time"))?;
+        let (origin, width) =
+            (self.info().start.map_or(start, |origin| origin.min(start)), pixels(options.width, 1200)?);
+        let ends = [start, end].map(|time| time.saturating_sub(origin) as f64);
+        let x = Axis::over(
+            &format!("time after {}", Unit::Timestamp.format(origin as f64)),
+            ends.into_iter(),
+            Some(Unit::Duration),
+            false,
+        );
+        let mut timeline = Timeline {
+            session: self,
+            start: origin,
+            x,
+            columns: width as usize * 3 / 4,
+            lanes: Vec::new(),
+            notes: Vec::new(),
+            legend: Vec::new(),
+        };
+        timeline.frames()?;
+        let calls = timeline.query(
+            "concat_ws(' ', 'GL calls', cast(gl_thread as text))",
+            "name",
+            "duration",
+            "gl_calls",
+        )?;
+        timeline.intervals("lanes of GL calls", &calls)?;
+        let lane = "concat_ws(' ', 'spans', cast(tid as text), case when async then 'async' end, 'depth', cast(depth as text))";
+        timeline.intervals("lanes of spans", &timeline.query(lane, "name", "duration", "spans")?)?;
+        timeline.add_key("too brief to name", BRIEF);
+        timeline.threads()?;
+        timeline.counters(options.counters.as_deref())?;
+
+        let Timeline { x, lanes, notes, legend, .. } = timeline;
+        let y = Axis::of_names("", lanes.iter().map(|(name, _)| name.clone()).collect()).reversed();
+        let mut marks = Vec::new();
+        for (index, (_, of_lane)) in lanes.into_iter().enumerate() {
+            marks.extend(
+                of_lane
+                    .into_iter()
+                    .map(|mark| mark.moved(|(x, height)| (x, y.place(index as f64 + 0.4 - 0.8 * height)))),
+            );
+        }
+        let height = 130 + LANE_PIXELS * y.names().map_or(1, |names| names.len().max(3)) as u32;
+        let title = options.title.clone().map_or_else(|| self.summary(), Ok)?;
+        Picture::of_chart(Chart { title, notes, x, y, marks, legend, size: (width, height) })
+    }
+}
