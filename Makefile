@@ -1,4 +1,4 @@
-# `make demo` and `make test` share the dev profile. `make install` and `make bench` use release.
+# `make demo` and `make test` share the dev profile. `make install`, `make dist` and `make bench` use release.
 
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/rprof-shell
 PREFIX ?= $(or $(CARGO_HOME),$(HOME)/.cargo)
@@ -10,7 +10,7 @@ export PATH := $(RPROF_TOOLS)/python/bin:$(RPROF_TOOLS)/bin:$(RPROF_TOOLS)/node_
 DEV := $(CARGO_TARGET_DIR)/debug/rprof-shell
 RELEASE := $(CARGO_TARGET_DIR)/release/rprof-shell
 
-.PHONY: demo test install bench fuzz lint docs dev release check-aarch64
+.PHONY: demo test dev-test install dist bench fuzz lint docs dev release check-aarch64
 .NOTPARALLEL:
 
 demo:
@@ -21,11 +21,20 @@ demo:
 test: lint check-aarch64
 	cargo test --workspace --locked --no-fail-fast
 
+# ONLY is a part of the tests' names.
+dev-test:
+	cargo test --workspace --locked -- $(ONLY)
+
+dist: release
+	@dev/packages.sh demo dist
+	packaging/build.sh $(RELEASE) dist
+	for package in dist/*; do packaging/try.sh $$package || exit; done
+
 install: release
 	install -D $(RELEASE) $(DESTDIR)$(PREFIX)/bin/rprof-shell
 	@command -v rprof-shell > /dev/null || echo "Add $(PREFIX)/bin to your PATH."
 
-# ONLY names some of: recorder queries startup traces instruments imports, and the long ones, memory programs symbols.
+# ONLY names some of those in benches/run.py.
 bench: release
 	@dev/packages.sh demo bench $(if $(filter programs,$(ONLY)),programs)
 	@dev/tools.sh python samply inferno

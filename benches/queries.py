@@ -46,19 +46,18 @@ WITH_SYMBOLS = """(select * from 'large/samples.parquet' join 'large/stacks.parq
     join (select location, symbol from 'large/locations.parquet' where depth = 0) using (location))"""
 
 
-def enlarge(folder: Path, database: duckdb.DuckDBPyConnection, samples: int) -> None:
-    """Records for real, and repeats the samples at later times until there are enough."""
-    program = build_fixed_work(folder)
-    run(RPROF, "record", "-F", 10000, "-o", "real", "--", program, rounds_for(10, program), 2, cwd=folder)
-    shutil.copytree(folder / "real", folder / "repeated")
-    [(count, span)] = database.sql("select count(*), max(time) - min(time) from 'real/samples.parquet'").fetchall()
+def repeated(folder: Path, database: duckdb.DuckDBPyConnection, real: str, large: str, samples: int) -> None:
+    """Makes a session in which a real one's samples come again at later times, until there are enough."""
+    shutil.rmtree(folder / "repeated", ignore_errors=True)
+    shutil.copytree(folder / real, folder / "repeated")
+    [(count, span)] = database.sql(f"select count(*), max(time) - min(time) from '{real}/samples.parquet'").fetchall()
     file = folder / "repeated" / "samples.parquet"
     database.sql(f"""copy (select s.* replace (time + n * {span} as time)
-        from 'real/samples.parquet' s, range({samples // count + 1}) r(n) order by 1 limit {samples}) to '{file}'""")
+        from '{real}/samples.parquet' s, range({samples // count + 1}) r(n) order by 1 limit {samples}) to '{file}'""")
     manifest = json.loads(file.with_name("manifest.json").read_text())
     manifest["tables"]["samples"] = {"bytes": file.stat().st_size, "crc32": zlib.crc32(file.read_bytes())}
     file.with_name("manifest.json").write_text(json.dumps(manifest))
-    run(RPROF, "-e", "s:save('large')", "repeated", cwd=folder)
+    run(RPROF, "-e", f"s:save('{large}')", "repeated", cwd=folder)
 
 
 def race(folder: Path, database: duckdb.DuckDBPyConnection, job: str, code: str, forms: dict[str, str]) -> None:
@@ -80,7 +79,9 @@ def race(folder: Path, database: duckdb.DuckDBPyConnection, job: str, code: str,
 def main(folder: Path) -> None:
     database = duckdb.connect()
     database.sql("set enable_progress_bar = false")
-    enlarge(folder, database, SAMPLES)
+    program = build_fixed_work(folder)
+    run(RPROF, "record", "-F", 10000, "-o", "real", "--", program, rounds_for(10, program), 2, cwd=folder)
+    repeated(folder, database, "real", "large", SAMPLES)
     database.sql(FLATTEN)
     race(folder, database, "top", "s:top():select('symbol, self, total')", TOP_FORMS)
     for job, query, table in [

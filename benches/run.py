@@ -7,8 +7,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-USUAL = ["recorder", "queries", "startup", "traces", "instruments", "imports"]
-LONG = ["memory", "programs", "symbols"]
+USUAL = ["recorder", "queries", "startup", "traces", "instruments", "imports", "fleet"]
+LONG = ["gate", "memory", "programs", "soak", "symbols", "wide"]
 
 
 def main() -> None:

@@ -32,9 +32,9 @@ TABLE
 host=$(rustc --print host-tuple)
 coverage=(level=4 inline-8bit-counters pc-table trace-compares)
 RUSTFLAGS="-Cpasses=sancov-module ${coverage[*]/#/-Cllvm-args=-sanitizer-coverage-}" \
-  cargo build --locked --profile fuzz --target "$host" --package rprof-fuzz --features libfuzzer
+  cargo build --locked --profile fuzz --target "$host" --package rprof-fuzz --features libfuzzer --examples
 work=${CARGO_TARGET_DIR:-target}/fuzzing
-fuzzer=${CARGO_TARGET_DIR:-target}/$host/fuzz/rprof-fuzz
+fuzzer=${CARGO_TARGET_DIR:-target}/$host/fuzz/examples/rprof-fuzz
 
 mkdir -p "$work"/{gmon,Sysprof_c}
 cc -O1 -pg -pthread tests/workloads/split.c -o "$work/app"

@@ -21,7 +21,7 @@ mypy --strict --cache-dir "$scratch/mypy" benches engine/src/many/spark.py
 NODE_PATH=$RPROF_TOOLS/node_modules eslint --config dev/eslint.config.cjs engine benches tests
 tsc --noEmit --allowJs --checkJs --strict --target es2022 --lib es2022,dom,dom.iterable engine/src/{pictures,page}/*.js
 
-shellcheck dev/*.sh .ci/run
+shellcheck dev/*.sh packaging/*.{sh,bash} .ci/run
 cc -fsyntax-only -Wall -Wextra -Werror -Wno-unused-parameter -DNAME=name -Iprobes/librprof/include "$(pkg-config --cflags-only-I sysprof-capture-4 | xargs)" \
   {tests/workloads,examples,benches,notebooks/programs}/*.c
 c++ -fsyntax-only -Wall -Wextra -Werror {tests/workloads,benches,notebooks/programs}/*.cpp

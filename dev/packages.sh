@@ -15,9 +15,11 @@ test,bench  python3-venv           python3 -c 'import ensurepip'
 test,bench  apitrace               command -v glretrace
 test,bench  libgl-dev              echo '#include <GL/glx.h>' | cc -E -
 test,bench  glmark2-x11            command -v glmark2
-test,bench  pkg-config             command -v pkg-config
+test,bench,dist pkg-config          command -v pkg-config
 test        glmark2-es2-x11        command -v glmark2-es2
 test        xscreensaver-gl        test -x /usr/libexec/xscreensaver/antinspect
+test,dist   dpkg-dev               command -v dpkg-shlibdeps
+test        man-db                 command -v man
 bench       mangohud               command -v mangohud
 test        libegl-dev             echo '#include <EGL/egl.h>' | cc -E -
 test        libgles-dev            echo '#include <GLES2/gl2.h>' | cc -E -

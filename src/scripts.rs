@@ -93,11 +93,7 @@ impl Script {
                     ));
                 }
                 let source = if text.starts_with("#!") { format!("--{text}") } else { text.into() };
-                interpreter.set_script(
-                    &name,
-                    path.canonicalize().ok().as_deref().and_then(Path::parent),
-                    arguments,
-                )?;
+                interpreter.set_script(&name, Some(path), arguments)?;
                 interpreter.run(source.as_bytes(), Origin::Named(&name)).map(drop)
             }
         }

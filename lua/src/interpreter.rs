@@ -1,7 +1,7 @@
 //! A Lua state with the API in it.
 
 use crate::errors::{self, FromLuaError, HIDDEN_CHUNK, raising};
-use crate::{api, display, show, signals, terminal};
+use crate::{api, display, modules, show, signals, terminal};
 use mlua::chunk::ChunkMode;
 use mlua::{HookTriggers, Lua, MultiValue, Table, Value, VmState};
 use rprof_engine::Session;
@@ -53,6 +53,9 @@ impl Interpreter {
     fn install(&self) -> mlua::Result<()> {
         let lua = &self.lua;
         api::install(lua)?;
+        if rustix::process::geteuid().is_root() {
+            modules::guard(lua)?;
+        }
         let exit = raising(lua, |lua, arguments| {
             let status = match arguments.front() {
                 None | Some(Value::Nil | Value::Boolean(true)) => 0,
@@ -89,7 +92,12 @@ impl Interpreter {
     }
 
     /// Gives a script its `arg`, and lets it `require` the modules beside it.
-    pub fn set_script(&self, name: &str, folder: Option<&Path>, arguments: &[OsString]) -> Result<()> {
+    pub fn set_script(&self, name: &str, file: Option<&Path>, arguments: &[OsString]) -> Result<()> {
+        let file = file.and_then(|file| file.canonicalize().ok());
+        file.iter()
+            .flat_map(|file| file.metadata())
+            .for_each(|status| _ = self.lua.set_app_data(modules::NamedScript(status)));
+        let folder = file.as_deref().and_then(Path::parent);
         let set = || {
             let arg = self
                 .lua

@@ -11,6 +11,7 @@ pub mod help;
 pub mod inspect;
 mod interpreter;
 mod live;
+mod modules;
 mod progress;
 pub mod reference;
 mod show;

@@ -129,11 +129,7 @@ pub fn run(interpreter: &Interpreter, path: &Path, mut words: Vec<OsString>) -> 
     {
         return Err(error!("--out is for the page, which is HTML").help("as in --out page.html").usage());
     }
-    interpreter.set_script(
-        &document.name,
-        path.canonicalize().ok().as_deref().and_then(Path::parent),
-        &words,
-    )?;
+    interpreter.set_script(&document.name, Some(path), &words)?;
     interpreter.set_session(None)?;
     let declaration = document.cells().find(|(_, code)| {
         lexer::code(code).windows(3).any(|words| [words[0].text, words[2].text] == ["rprof", "options"])

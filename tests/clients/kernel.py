@@ -67,7 +67,7 @@ class WholeNotebook(unittest.TestCase):
             "s:top():head(3):plot()",
             "s:flamegraph()",
             "print(('x'):rep(3000000))",
-            "s:top():filter('nonsense > 1')",
+            "x = 1\ny = s:top():filter('nonsense > 1')",
         ]
         notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])
         nbclient.NotebookClient(notebook, kernel_name=KERNEL, allow_errors=True, timeout=60).execute()
@@ -78,7 +78,7 @@ class WholeNotebook(unittest.TestCase):
         self.assertIn(">half</td>", ordered[1].data["text/html"])
         self.assertEqual(set(plot[0].data), {"text/plain", "image/png", "image/svg+xml"})
         self.assertIn("more bytes", long[-1].text)
-        self.assertEqual(failed[0].evalue, "cell 6:1: unknown column 'nonsense'")
+        self.assertEqual(failed[0].evalue, "cell 6:2: unknown column 'nonsense'")
         with open("flames.html", "w") as page:
             page.write(flames[0].data["text/html"])
 

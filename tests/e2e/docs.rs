@@ -40,6 +40,11 @@ fn every_example_of_the_other_pages_runs() {
         "docs/formats.md",
         "docs/scripting.md",
         "docs/sessions.md",
+        "docs/plots.md",
+        "docs/notebooks.md",
+        "docs/regressions.md",
+        "docs/fleet.md",
+        "CONTRIBUTING.md",
     ] {
         let sandbox = Sandbox::new();
         sandbox.compile("split.c", "app", "");

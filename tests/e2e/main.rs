@@ -3,6 +3,7 @@
 #[macro_use]
 mod sandbox;
 
+mod abuse;
 mod annotate;
 mod command_line;
 mod compare;
@@ -24,6 +25,7 @@ mod live;
 mod many;
 mod nightly;
 mod notebooks;
+mod packages;
 mod pages;
 mod perf_data;
 mod pictures;

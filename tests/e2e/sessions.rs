@@ -75,3 +75,30 @@ fn a_damaged_session_is_an_error_that_names_the_file() {
         assert_eq!(sandbox.ok("cksum d/*"), before);
     }
 }
+
+/// The counts are DuckDB's, of the files as they were first saved.
+#[test]
+fn a_session_of_format_1_opens_whole() {
+    let sandbox = Sandbox::new();
+    sandbox.open("$CHECKOUT/tests/fixtures/session-1");
+    for (table, rows) in [
+        ("samples", 57),
+        ("diagnostics", 3),
+        ("stacks", 36),
+        ("locations", 27),
+        ("modules", 4),
+        ("threads", 1),
+        ("events", 2),
+        ("gl_calls", 259),
+        ("frames", 52),
+        ("spans", 37),
+        ("timers", 3),
+        ("counters", 1705),
+    ] {
+        assert_eq!(sandbox.rows(&format!("s.{table}")).len(), rows, "{table}");
+    }
+    assert_eq!(
+        sandbox.lua("s:top()[2].symbol, s:top()[2].self, s.info.tags.commit"), "spin\t17017017\t1a2b3c"
+    );
+    assert_has!(sandbox.ok("rprof-shell report s"), "Layout", "glMapBuffer");
+}
