@@ -39,7 +39,9 @@ def main(folder: Path) -> None:
     for job, query, table in JOBS:
         times: dict[str, list[float]] = {"rprof-shell": [], "DuckDB": []}
         for _ in range(5):
-            ours = run(RPROF, "sql", "--format=json", query.format(table.replace("named", "samples")), "all", cwd=folder)
+            ours = run(
+                RPROF, "sql", "--format=json", query.format(table.replace("named", "samples")), "all", cwd=folder
+            )
             started = time.perf_counter()
             theirs = database.sql(query.format(WITH_SYMBOLS if table == "named" else files(table))).fetchall()
             times["DuckDB"].append((time.perf_counter() - started) * 1e3)

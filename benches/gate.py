@@ -55,7 +55,9 @@ def main(folder: Path) -> None:
         return names[side][number * RUNS : (number + 1) * RUNS]
 
     for side, what in [("b", "The same program"), ("slow", "10 % more work")]:
-        judge(folder, f"{what}, in turn; no run is used twice", [(batch("a", n), batch(side, n)) for n in range(TRIALS)])
+        judge(
+            folder, f"{what}, in turn; no run is used twice", [(batch("a", n), batch(side, n)) for n in range(TRIALS)]
+        )
         apart = [(batch("a", n), batch(side, m)) for n in range(TRIALS) for m in range(TRIALS) if n != m]
         judge(folder, f"{what}, each batch against each of another time", apart)
         drawn = [(chance.sample(names["a"], RUNS), chance.sample(names[side], RUNS)) for _ in range(DRAWS)]

@@ -27,7 +27,13 @@ def perf_data(folder: Path) -> None:
         "samply import": ["samply", "import", "--save-only", "--unstable-presymbolicate", "-o", "p.json", "perf.data"],
         "perf report --no-inline": shell("perf report --stdio --no-inline"),
     }
-    race(f"perf.data to a top: {count:,} DWARF samples, {size_of(folder / 'perf.data') / 1e6:.0f} MB", 7, tools, folder, {})
+    race(
+        f"perf.data to a top: {count:,} DWARF samples, {size_of(folder / 'perf.data') / 1e6:.0f} MB",
+        7,
+        tools,
+        folder,
+        {},
+    )
     print(f"  Our peak memory is {run(*top('perf.data'), cwd=folder).peak_bytes / 1e6:.0f} MB, with what is mapped.")
 
     run("sh", "-c", "perf script --no-inline > script.txt", cwd=folder)
@@ -62,7 +68,10 @@ def large_program(folder: Path) -> None:
 def callgrind(folder: Path) -> None:
     flags = ["--tool=callgrind", "--dump-instr=yes", "--cache-sim=yes", "--callgrind-out-file=callgrind.out"]
     run("valgrind", *flags, "/usr/bin/python3", "-c", "import asyncio, decimal, json", cwd=folder)
-    tools = {"rprof-shell": top("callgrind.out"), "callgrind_annotate": shell("callgrind_annotate --auto=no callgrind.out")}
+    tools = {
+        "rprof-shell": top("callgrind.out"),
+        "callgrind_annotate": shell("callgrind_annotate --auto=no callgrind.out"),
+    }
     race(f"{size_of(folder / 'callgrind.out') / 1e6:.1f} MB of callgrind to a top", 5, tools, folder, {})
 
 

@@ -14,7 +14,9 @@ COUNTS = f"""print(#s.samples:filter("event = '{EVENT}'"), #s.samples, #s.thread
 def main(folder: Path) -> None:
     seconds = int(os.environ.get("BENCH_SECONDS", "1200"))
     run("cc", "-O2", "-g", "-pthread", WORKLOADS / "storm.c", "-o", "storm", cwd=folder)
-    produced = int(watch(folder, "a busy process tree", seconds, "-e", f"cpu-clock,{EVENT}", "./storm", "tree", seconds))
+    produced = int(
+        watch(folder, "a busy process tree", seconds, "-e", f"cpu-clock,{EVENT}", "./storm", "tree", seconds)
+    )
     kept, samples, threads, lost = map(int, run(RPROF, "-e", COUNTS, "long", cwd=folder).stdout.split())
     print(f"  {samples:,} samples of {threads:,} threads; of {produced:,} hits, {kept:,} kept; {lost:,} samples lost")
     if not kept <= produced <= kept + lost:

@@ -1,9 +1,10 @@
 -- Builds the notebooks' programs, each run in a new folder under ./rprof_data.
 
 local build = {}
-local sources = (arg[0]:match("^(.*)/") or ".") .. "/programs/"
+local notebook = arg[0] or ""
+local sources = (notebook:match("^(.*)/") or ".") .. "/programs/"
 build.folder = os.date("rprof_data/%Y%m%d-%H%M%S-notebook-") .. ("%04x"):format(math.random(0, 0xffff))
-rprof.write(build.folder .. "/notebook.txt", arg[0] .. "\n")
+rprof.write(build.folder .. "/notebook.txt", notebook .. "\n")
 
 ---Compiles a source file, optimized and with debug info.
 ---@param source string Its name in `programs`.

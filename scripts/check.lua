@@ -19,7 +19,7 @@ if args.format == "table" then
   result:filter("kind in ('total', 'frames') or verdict <> 'same'"):print()
 else
   result:print(args.format)
-  io.stderr:write(result.caption, "\n")
+  io.stderr:write(result.caption or "", "\n")
 end
 if args.out then
   rprof.page(("%s against %s: %s"):format(args.new, args.base, result.outcome)):add(result):write(args.out)

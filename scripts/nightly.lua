@@ -114,7 +114,7 @@ rprof.write(args.out .. "/report.json", rprof.json{
 
 local kept = 0
 for index = args.keep and #nights or 0, 1, -1 do
-  local own = runs_of(nights[index])
+  local own = runs_of(nights[index] or "")
   kept = kept + (#own > 0 and 1 or 0)
   if kept > args.keep and #own > 0 then
     for _, s in ipairs(own) do s:delete() end

@@ -1,5 +1,8 @@
 """The kernel, through Jupyter's own clients. It has to be installed, with a session of ./app in ./s."""
 
+# jupyter_kernel_test takes its samples as class attributes.
+# ruff: noqa: RUF012
+
 import time
 import unittest
 

@@ -164,6 +164,7 @@ fn a_bad_file_is_refused_with_its_place_and_cause() {
     assert_has!(refusal("sed '3s/1.5/many/' app.folded"), "bad: line 3", "weight");
     assert_has!(refusal("sed 's/330 20/330 2O/' app.callgrind"), "bad: line 26", "'2O' is not a cost");
     assert_has!(refusal("sed 's/,20,60/,slow,60/' mangohud.csv"), "bad: line 5", "'slow'");
+    assert_has!(refusal("(cat presentmon.csv; echo Total,,,3,53.5,)"), "no process id");
     assert_has!(refusal("sed 's/\"ts\": 17/\"ts\" 17/' events.json"), "bad: ", "line 3 column");
     assert_has!(refusal("printf 'a;b 9000000000000000000\\n'"), "add up to more than");
     assert_has!(refusal("yes 'a;b 1' | head -c 600M | zstd"), "unpacks to over");
@@ -223,9 +224,17 @@ fn the_users_own_tables_are_read_as_they_were_saved() {
     sandbox.write("lines.json", "{\"name\": \"a, b\", \"value\": 1.5}\n{\"name\": \"é\", \"value\": 20}\n");
     sandbox.write("columns.json", "{\"name\": [\"a, b\", \"é\"], \"value\": [1.5, 20]}");
     sandbox.ok("gzip -k data.csv; echo '[{\"a\": 1},' > bad.json");
-    for file in
-        ["data.csv", "data.json", "data.parquet", "saved.csv", "lines.json", "columns.json", "data.csv.gz"]
-    {
+    sandbox.write("padded.csv", "name, value,\n\"a, b\", 1.5,\n   \né, 20,\n");
+    for file in [
+        "padded.csv",
+        "data.csv",
+        "data.json",
+        "data.parquet",
+        "saved.csv",
+        "lines.json",
+        "columns.json",
+        "data.csv.gz",
+    ] {
         assert_eq!(
             csv(&sandbox, &format!("rprof.read('{file}')"), "name, value"),
             "\"a, b\",1.5 é,20.0",

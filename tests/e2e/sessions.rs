@@ -98,7 +98,8 @@ fn a_session_of_format_1_opens_whole() {
         assert_eq!(sandbox.rows(&format!("s.{table}")).len(), rows, "{table}");
     }
     assert_eq!(
-        sandbox.lua("s:top()[2].symbol, s:top()[2].self, s.info.tags.commit"), "spin\t17017017\t1a2b3c"
+        sandbox.lua("s:top()[2].symbol, s:top()[2].self, s.info.tags.commit"),
+        "spin\t17017017\t1a2b3c"
     );
     assert_has!(sandbox.ok("rprof-shell report s"), "Layout", "glMapBuffer");
 }

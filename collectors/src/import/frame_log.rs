@@ -143,10 +143,14 @@ pub fn read(text: &str) -> Result<Imported> {
             number(columns.frame_time, columns.power).filter(|&time| time >= 0),
             row.get(columns.frame_time),
         );
-        if duration.is_none()
+        let line = skipped + row.position().map_or(0, csv::Position::line);
+        if columns.find("processid").is_some() && columns.text(row, "processid").is_none() {
+            return Err(
+                error!("line {line} has no process id, so it is no frame").help("take out any row of totals")
+            );
+        } else if duration.is_none()
             && !written.is_some_and(|text| ["", "na", "n/a", "nan"].contains(&&*text.to_lowercase()))
         {
-            let line = skipped + row.position().map_or(0, csv::Position::line);
             return Err(error!("line {line}: '{}' is not a frame time", written.unwrap_or_default()));
         }
         let pid = columns.text(row, "processid").and_then(|pid| pid.parse().ok());

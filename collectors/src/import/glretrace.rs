@@ -123,10 +123,11 @@ impl Reader {
 
     fn line(&mut self, line: &str, is_whole: bool) -> Result<()> {
         let mut fields: Vec<_> = line.split_whitespace().collect();
-        fields[0] = ["call", "frame", "frame_end"]
+        let Some(first) = fields.first_mut() else { return Ok(()) };
+        *first = ["call", "frame", "frame_end"]
             .into_iter()
-            .find(|kind| kind.eq_ignore_ascii_case(fields[0]))
-            .unwrap_or(fields[0]);
+            .find(|kind| kind.eq_ignore_ascii_case(first))
+            .unwrap_or(first);
         match fields[..] {
             ["frame_end"] => self.log.frames.push(GlFrame { end: self.log.calls.len(), surface: None }),
             ["Rendered", count, "frames", ..] => self.rendered = count.parse().ok(),

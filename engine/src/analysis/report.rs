@@ -53,7 +53,11 @@ impl Session {
             // A message that counts things starts with their name, in the plural.
             let is_counted = row.count > 1
                 || row.message.split(' ').next().is_some_and(|word| word.ends_with('s') && word != "buffers");
-            let count = if is_counted { with_separators(row.count) + " " } else { String::new() };
+            let count = match row.count {
+                1 if is_counted => "in one case, ".into(),
+                count if is_counted => with_separators(count) + " ",
+                _ => String::new(),
+            };
             printable(&format!("{count}{}", row.message)).into()
         };
         Ok(self.diagnostics()?.0.iter().map(sentence).collect())

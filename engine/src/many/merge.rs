@@ -9,19 +9,22 @@ use foldhash::HashMap;
 use polars::prelude::*;
 use rprof_collectors::import::text::Decimal;
 use rprof_collectors::import::{Builder, Stamp};
-use rprof_model::{Frame, Location, LocationId, Result, StackId, Task, error, interrupt};
+use rprof_model::{EventId, Frame, Location, LocationId, Result, StackId, Task, TaskId, error, interrupt};
 use std::path::Path;
+
+/// An event, a task, a stack, and the decimals of the weight.
+type Row = (EventId, TaskId, StackId, u8);
 
 #[derive(Default)]
 struct Merger {
     builder: Builder,
     locations: HashMap<(Option<u32>, Vec<Frame>), LocationId>,
-    /// By event, task, stack and the decimals of the weight: the weight, and the count if it is known.
-    sums: PlIndexMap<(u16, u32, StackId, u8), (i64, Option<i64>)>,
+    /// The weight, and the count if it is known.
+    sums: PlIndexMap<Row, (i64, Option<i64>)>,
 }
 
 impl Merger {
-    fn event(&mut self, name: &str, unit: &str) -> Result<u16> {
+    fn event(&mut self, name: &str, unit: &str) -> Result<EventId> {
         let id = self.builder.event(name, unit)?;
         match &self.builder.out.profile.events[usize::from(id)].unit {
             known if known == unit => Ok(id),
@@ -30,11 +33,11 @@ impl Merger {
     }
 
     /// Ids mean nothing from one run to the next, so a thread is known by its names.
-    fn task(&mut self, process: &str, thread: &str) -> u32 {
+    fn task(&mut self, process: &str, thread: &str) -> TaskId {
         self.builder.task(Task { process: process.into(), thread: thread.into(), ..Task::default() })
     }
 
-    fn count(&mut self, key: (u16, u32, StackId, u8), weight: Option<i64>, count: Option<i64>) {
+    fn count(&mut self, key: Row, weight: Option<i64>, count: Option<i64>) {
         let sum = self.sums.entry(key).or_insert((0, Some(0)));
         *sum =
             (sum.0.saturating_add(weight.unwrap_or(0)), sum.1.zip(count).map(|(a, b)| a.saturating_add(b)));

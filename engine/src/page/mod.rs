@@ -13,6 +13,7 @@ use std::path::Path;
 
 /// A part of a page. All text stays text, but for [`Block::Html`].
 #[derive(Clone)]
+#[expect(clippy::large_enum_variant, reason = "a page has few blocks")]
 pub enum Block {
     /// Starts a section.
     Heading(String),

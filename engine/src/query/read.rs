@@ -43,6 +43,21 @@ fn layout(text: &str) -> Option<(u8, &str)> {
         .or(Some((b',', lines.first()?)))
 }
 
+/// With no spaces around its name and its values, and as numbers if only those kept it from that.
+fn without_padding(column: &Column) -> PolarsResult<Column> {
+    let name = column.name().trim().into();
+    let Ok(texts) = column.str() else { return Ok(column.clone().with_name(name)) };
+    let trimmed: StringChunked =
+        texts.iter().map(|text| text.map(str::trim).filter(|text| !text.is_empty())).collect();
+    let trimmed = trimmed.with_name(name).into_column();
+    let was_padded = texts.iter().flatten().any(|text| text != text.trim());
+    let numbers = [DataType::Int64, DataType::Float64]
+        .iter()
+        .filter(|_| was_padded)
+        .find_map(|kind| trimmed.strict_cast(kind).ok());
+    Ok(numbers.unwrap_or(trimmed))
+}
+
 fn csv(text: &str) -> Result<DataFrame> {
     let (separator, heading) = layout(text).ok_or_else(|| error!("it is empty"))?;
     let start = text[..heading.as_ptr() as usize - text.as_ptr() as usize]
@@ -57,13 +72,17 @@ fn csv(text: &str) -> Result<DataFrame> {
         .with_separator(separator)
         .with_eol_char(if text.contains('\n') { b'\n' } else { b'\r' })
         .with_decimal_comma(has_decimal_commas)
-        .with_null_values(Some(NullValues::AllColumns(vec!["NA".into(), "NULL".into()])));
+        .with_null_values(Some(NullValues::AllColumns(["NA", "NULL", "N/A", "n/a"].map(Into::into).into())));
     let options = CsvReadOptions::default().with_infer_schema_length(None).with_parse_options(parsing);
-    let mut table = run::guarded(|| {
-        options.into_reader_with_file_handle(Cursor::new(&text.as_bytes()[start..])).finish()
+    let table = run::guarded(|| {
+        let table = options.into_reader_with_file_handle(Cursor::new(&text.as_bytes()[start..])).finish()?;
+        // A separator at the end of each line makes a column with nothing in it.
+        let columns = table
+            .columns()
+            .iter()
+            .filter(|column| !column.name().trim().is_empty() || column.null_count() < column.len());
+        DataFrame::new(table.height(), columns.map(without_padding).collect::<PolarsResult<_>>()?)
     })?;
-    let names: Vec<String> = table.get_column_names().iter().map(|name| name.trim().into()).collect();
-    table.set_column_names(&names).checked()?;
     let is_filled = table.columns().iter().map(Column::is_not_null).reduce(|a, b| a | b);
     is_filled.map_or(Ok(table.clone()), |is_filled| table.filter(&is_filled).checked())
 }

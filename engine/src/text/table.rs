@@ -61,6 +61,7 @@ impl TextColumn {
     fn least(&self) -> usize {
         let readable = match &*self.name {
             "module" => 16,
+            "date" | "session" | "metric" => 26,
             name if name == "symbol" || PROSE.contains(&name) || CODE.contains(&name) => 24,
             _ => 14,
         };

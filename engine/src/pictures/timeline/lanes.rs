@@ -1,15 +1,14 @@
-//! Frames, threads, spans, GL calls and counters, in lanes on one time axis.
+//! Each kind of lane.
 
-use super::Picture;
-use super::chart::{Axis, Chart, Colour, GREY, INK, Mark, PALETTE, Point, Shape, thinned};
-use super::plot::pixels;
+use super::coverage::Coverage;
+use super::{Item, Timeline};
+use crate::pictures::chart::{Colour, GREY, INK, Mark, PALETTE, Point, Shape, thinned};
 use crate::query::{named, run};
 use crate::session::Reader;
-use crate::{Dataframe, Session, Value, View};
+use crate::{Dataframe, Value, View};
 use polars::prelude::*;
-use rprof_model::{Error, OFF_CPU, Result, Unit, error};
+use rprof_model::{Error, OFF_CPU, Result, Unit};
 
-const LANE_PIXELS: u32 = 26;
 const MOST_LANES: usize = 16;
 const MOST_COUNTERS: usize = 8;
 const FRAME: Colour = PALETTE[0];
@@ -20,115 +19,8 @@ const BLOCKED: Colour = [214, 218, 224];
 const BRIEF: Colour = [92, 112, 140];
 const COUNTER: Colour = PALETTE[4];
 
-/// What a timeline shows.
-#[derive(Clone, Debug, Default)]
-pub struct TimelineOptions {
-    /// Its heading.
-    pub title: Option<String>,
-    /// In pixels.
-    pub width: Option<u32>,
-    /// The counters to draw. None for the first few that vary.
-    pub counters: Option<Vec<String>>,
-}
-
-/// How much of each column of pixels some intervals cover.
-#[derive(Clone)]
-struct Coverage {
-    partial: Vec<f64>,
-    /// The change, at each column, in the intervals that cover it all.
-    whole: Vec<f64>,
-}
-
-impl Coverage {
-    fn new(columns: usize) -> Self {
-        Self { partial: vec![0.0; columns + 1], whole: vec![0.0; columns + 1] }
-    }
-
-    fn add(&mut self, from: f64, to: f64) {
-        let columns = (self.partial.len() - 1) as f64;
-        for (edge, sign) in [(from * columns, 1.0), (to * columns, -1.0)] {
-            self.whole[edge as usize] += sign;
-            self.partial[edge as usize] -= sign * edge.fract();
-        }
-    }
-
-    /// Bars as tall as the share that is covered. Whatever is there at all can be seen.
-    fn marks(&self, colour: Colour) -> Vec<Mark> {
-        const STEPS: f64 = 12.0;
-        let (mut open, columns, mut marks, mut column) = (0.0, self.partial.len() - 1, Vec::new(), 0);
-        let height = |(whole, partial): (&f64, &f64)| {
-            open += whole;
-            ((open + partial).min(1.0) * STEPS - 1e-6).ceil().max(0.0) / STEPS
-        };
-        let heights: Vec<f64> = self.whole.iter().zip(&self.partial).take(columns).map(height).collect();
-        for run in heights.chunk_by(|a, b| a == b) {
-            let [left, right] = [column, column + run.len()].map(|edge| edge as f64 / columns as f64);
-            marks.extend((run[0] > 0.0).then(|| Shape::Box((left, 0.0), (right, run[0])).coloured(colour)));
-            column += run.len();
-        }
-        marks
-    }
-}
-
-/// A row of a query that has `time`, `duration`, `lane`, `name` and `value`.
-#[derive(Clone, Copy)]
-struct Item<'a> {
-    from: f64,
-    to: f64,
-    name: &'a str,
-    value: f64,
-}
-
-struct Timeline<'s> {
-    session: &'s Session,
-    start: i64,
-    x: Axis,
-    columns: usize,
-    /// The marks of each go from 0 at its foot to 1 at its top.
-    lanes: Vec<(String, Vec<Mark>)>,
-    notes: Vec<String>,
-    legend: Vec<(String, Colour)>,
-}
-
 impl Timeline<'_> {
-    /// The items of each lane, by the lane's name.
-    fn items<'a>(&self, rows: &'a Dataframe) -> Result<PlIndexMap<&'a str, Vec<Item<'a>>>> {
-        let rows = Reader(rows.collect()?);
-        let (times, durations, values) =
-            (rows.integers("time")?, rows.integers("duration")?, rows.floats("value")?);
-        let mut lanes = PlIndexMap::<_, Vec<_>>::default();
-        for (row, (lane, name)) in rows.texts("lane")?.into_iter().zip(rows.texts("name")?).enumerate() {
-            let (Some(time), Some(value)) = (times[row], values[row]) else { continue };
-            let place = |length: i64| self.x.place(time.saturating_sub(self.start) as f64 + length as f64);
-            let item = Item {
-                from: place(0),
-                to: place(durations[row].unwrap_or(0).max(0)),
-                name: name.unwrap_or_default(),
-                value,
-            };
-            lanes.entry(lane.unwrap_or_default()).or_default().push(item);
-        }
-        Ok(lanes)
-    }
-
-    fn query(&self, lane: &str, name: &str, value: &str, table: &str) -> Result<Dataframe> {
-        let columns =
-            format!("time, duration, {lane} as lane, {name} as name, cast({value} as double) as value");
-        self.session.sql(&format!("select {columns} from {table}"), &[])
-    }
-
-    fn add(&mut self, what: &str, mut lanes: Vec<(String, Vec<Mark>)>, most: usize) {
-        self.notes.extend((lanes.len() > most).then(|| format!("{most} of {} {what}.", lanes.len())));
-        lanes.truncate(most);
-        self.lanes.append(&mut lanes);
-    }
-
-    fn add_key(&mut self, name: &str, colour: Colour) {
-        let is_used = self.lanes.iter().flat_map(|(_, marks)| marks).any(|mark| mark.colour == colour);
-        self.legend.extend(is_used.then(|| (name.into(), colour)));
-    }
-
-    fn frames(&mut self) -> Result<()> {
+    pub fn frames(&mut self) -> Result<()> {
         let lane = "concat_ws(' ', source, cast(pid as text), surface)";
         let rows = self.query(lane, "cast(frame as text)", "duration", "frames")?;
         let lanes = self.items(&rows)?;
@@ -171,7 +63,7 @@ impl Timeline<'_> {
         Ok(())
     }
 
-    fn threads(&mut self) -> Result<()> {
+    pub fn threads(&mut self) -> Result<()> {
         let Ok((events, _)) = self.session.choose_events(&View::default()) else { return Ok(()) };
         let is_chosen = named("event").eq(lit(&*events[0].name)).or(named("event").eq(lit(OFF_CPU)));
         // A sample stands for the time since the one before.
@@ -260,7 +152,7 @@ impl Timeline<'_> {
     }
 
     /// Each interval that is wide enough has a box and its name. The others count towards bars.
-    fn intervals(&mut self, what: &str, rows: &Dataframe) -> Result<()> {
+    pub fn intervals(&mut self, what: &str, rows: &Dataframe) -> Result<()> {
         let draw = |(name, items): (&str, Vec<Item<'_>>)| {
             let (mut narrow, mut marks) = (Coverage::new(self.columns), Vec::new());
             for Item { from, to, name, .. } in items {
@@ -280,11 +172,12 @@ impl Timeline<'_> {
             name.rsplit_once(' ').map(|(start, depth)| (start.to_string(), depth.parse::<i64>().ok()))
         });
         self.add(what, lanes, MOST_LANES);
+        self.add_key("too brief to name", BRIEF);
         Ok(())
     }
 
     /// Frame 0 is left out, since the start-up would dwarf the rest.
-    fn counters(&mut self, wanted: Option<&[String]>) -> Result<()> {
+    pub fn counters(&mut self, wanted: Option<&[String]>) -> Result<()> {
         let rows = self.session.sql("select name, min(value) < max(value) as varies from counters where frame is null or frame > 0 group by name order by name like 'gl.%', name", &[])?.rows(None)?;
         let name =
             |value: Value<'_>| if let Value::Text(name) = value { name.to_string() } else { String::new() };
@@ -323,73 +216,5 @@ impl Timeline<'_> {
             self.add(&format!("series of {name}"), lanes, 4);
         }
         Ok(())
-    }
-}
-
-impl Session {
-    /// Draws what happened when. A narrowed session shows only its stretch of time.
-    pub fn timeline(&self, options: &TimelineOptions) -> Result<Picture> {
-        self.require_times("draw a timeline")?;
-        let mut extent: Option<(i64, i64)> = None;
-        for table in
-            ["samples", "frames", "spans", "gl_calls", "counters"].into_iter().filter(|table| self.has(table))
-        {
-            let ends = self
-                .sql(&format!("select min(time), max(time + coalesce(duration, 0)) from {table}"), &[])?
-                .rows(None)?;
-            if let [Value::Integer(first), Value::Integer(last)] =
-                ends.row(0).map(|(_, value)| value).collect::<Vec<_>>()[..]
-            {
-                extent = Some(extent.map_or((first, last), |(start, end)| (start.min(first), end.max(last))));
-            }
-        }
-        let (start, end) = extent
-            .map(|extent| self.clipped(extent))
-            .ok_or_else(|| error!("cannot draw a timeline: nothing in this session has a time"))?;
-        let (origin, width) =
-            (self.info().start.map_or(start, |origin| origin.min(start)), pixels(options.width, 1200)?);
-        let ends = [start, end].map(|time| time.saturating_sub(origin) as f64);
-        let x = Axis::over(
-            &format!("time after {}", Unit::Timestamp.format(origin as f64)),
-            ends.into_iter(),
-            Some(Unit::Duration),
-            false,
-        );
-        let mut timeline = Timeline {
-            session: self,
-            start: origin,
-            x,
-            columns: width as usize * 3 / 4,
-            lanes: Vec::new(),
-            notes: Vec::new(),
-            legend: Vec::new(),
-        };
-        timeline.frames()?;
-        let calls = timeline.query(
-            "concat_ws(' ', 'GL calls', cast(gl_thread as text))",
-            "name",
-            "duration",
-            "gl_calls",
-        )?;
-        timeline.intervals("lanes of GL calls", &calls)?;
-        let lane = "concat_ws(' ', 'spans', cast(tid as text), case when async then 'async' end, 'depth', cast(depth as text))";
-        timeline.intervals("lanes of spans", &timeline.query(lane, "name", "duration", "spans")?)?;
-        timeline.add_key("too brief to name", BRIEF);
-        timeline.threads()?;
-        timeline.counters(options.counters.as_deref())?;
-
-        let Timeline { x, lanes, notes, legend, .. } = timeline;
-        let y = Axis::of_names("", lanes.iter().map(|(name, _)| name.clone()).collect()).reversed();
-        let mut marks = Vec::new();
-        for (index, (_, of_lane)) in lanes.into_iter().enumerate() {
-            marks.extend(
-                of_lane
-                    .into_iter()
-                    .map(|mark| mark.moved(|(x, height)| (x, y.place(index as f64 + 0.4 - 0.8 * height)))),
-            );
-        }
-        let height = 130 + LANE_PIXELS * y.names().map_or(1, |names| names.len().max(3)) as u32;
-        let title = options.title.clone().map_or_else(|| self.summary(), Ok)?;
-        Picture::of_chart(Chart { title, notes, x, y, marks, legend, size: (width, height) })
     }
 }
