@@ -22,7 +22,6 @@ class Run:
 
     wall: float
     cpu: float
-    peak_bytes: int
     stdout: str
     stderr: str
 
@@ -46,13 +45,18 @@ def run(*words: Word, cwd: Path, env: dict[str, str] | None = None) -> Run:
     result = Run(
         wall,
         usage.ru_utime + usage.ru_stime,
-        usage.ru_maxrss * 1024,
         out.read_text(errors="replace"),
         err.read_text(errors="replace"),
     )
     if child.returncode != 0:
         raise SystemExit(f"{words} failed with status {child.returncode}:\n{result.stderr}")
     return result
+
+
+def with_peak(*words: Word, cwd: Path) -> tuple[Run, float]:
+    """Also gives its peak memory in MB. A child of ours would start with our own peak."""
+    result = run("/usr/bin/time", "--format=%M", "--output=peak.txt", *words, cwd=cwd)
+    return result, int((cwd / "peak.txt").read_text()) * 1024 / 1e6
 
 
 def size_of(*paths: Path) -> int:

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import duckdb
-from common import RPROF, compare, run
+from common import RPROF, compare, run, with_peak
 
 SESSIONS = 1000
 DIFFERENT = 10
@@ -39,7 +39,7 @@ def main(folder: Path) -> None:
     for job, query, table in JOBS:
         times: dict[str, list[float]] = {"rprof-shell": [], "DuckDB": []}
         for _ in range(5):
-            ours = run(
+            ours, peak = with_peak(
                 RPROF, "sql", "--format=json", query.format(table.replace("named", "samples")), "all", cwd=folder
             )
             started = time.perf_counter()
@@ -49,4 +49,4 @@ def main(folder: Path) -> None:
             if [tuple(row.values()) for row in json.loads(ours.stdout)] != theirs:
                 raise SystemExit(f"DuckDB and rprof-shell disagree on {job}")
         compare(f"{job}: {SESSIONS:,} sessions, {samples:,} samples", "ms", times)
-        print(f"  Our peak memory is {ours.peak_bytes / 1e6:.0f} MB.")
+        print(f"  Our peak memory is {peak:.0f} MB.")

@@ -3,7 +3,7 @@
 import random
 from pathlib import Path
 
-from common import RPROF, Word, build_fixed_work, race, rounds_for, run, size_of
+from common import RPROF, Word, build_fixed_work, race, rounds_for, run, size_of, with_peak
 
 SAMPLES = 94_000
 FREQUENCY = 4000
@@ -34,7 +34,7 @@ def perf_data(folder: Path) -> None:
         folder,
         {},
     )
-    print(f"  Our peak memory is {run(*top('perf.data'), cwd=folder).peak_bytes / 1e6:.0f} MB, with what is mapped.")
+    print(f"  Our peak memory is {with_peak(*top('perf.data'), cwd=folder)[1]:.0f} MB, with what is mapped.")
 
     run("sh", "-c", "perf script --no-inline > script.txt", cwd=folder)
     tools = {"rprof-shell": top("script.txt"), "inferno-collapse-perf": shell("inferno-collapse-perf script.txt")}

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 import duckdb
-from common import RPROF, Word, run
+from common import RPROF, Word, run, with_peak
 from queries import repeated
 
 SOME = "s.frames:filter('frame % 10 = 5')"
@@ -76,6 +76,6 @@ def main(folder: Path) -> None:
     print(f"\n{'The whole command':24}" + "".join(f"{count:>16,} samples" for count in counts))
     for name in jobs(sessions[0]):
         if not (huge and name.split()[0] in ("plot", "export", "import", "dataset")):
-            runs = [run(RPROF, *jobs(session)[name], cwd=folder) for session in sessions]
-            figures = (f"{one.wall * 1e3:12,.0f} ms{one.peak_bytes / 1e6:6,.0f} MB" for one in runs)
+            runs = [with_peak(RPROF, *jobs(session)[name], cwd=folder) for session in sessions]
+            figures = (f"{one.wall * 1e3:12,.0f} ms{peak:6,.0f} MB" for one, peak in runs)
             print(f"{name:24}" + "".join(figures), flush=True)

@@ -20,6 +20,7 @@ test        glmark2-es2-x11        command -v glmark2-es2
 test        xscreensaver-gl        test -x /usr/libexec/xscreensaver/antinspect
 test,dist   dpkg-dev               command -v dpkg-shlibdeps
 test        man-db                 command -v man
+bench       time                   test -x /usr/bin/time
 bench       mangohud               command -v mangohud
 test        libegl-dev             echo '#include <EGL/egl.h>' | cc -E -
 test        libgles-dev            echo '#include <GLES2/gl2.h>' | cc -E -

@@ -13,7 +13,7 @@ pub struct StackTree {
     locations: Vec<LocationId>,
 }
 
-const NO_PARENT: StackId = StackId::MAX;
+const NONE: StackId = StackId::MAX;
 
 impl StackTree {
     /// The number of stacks.
@@ -28,7 +28,7 @@ impl StackTree {
 
     /// Adds the stack that continues `parent`, which must exist, with `location`.
     pub fn push(&mut self, parent: Option<StackId>, location: LocationId) -> StackId {
-        self.parents.push(parent.unwrap_or(NO_PARENT));
+        self.parents.push(parent.unwrap_or(NONE));
         self.locations.push(location);
         (self.len() - 1) as StackId
     }
@@ -36,7 +36,7 @@ impl StackTree {
     /// The stack of the caller.
     #[inline]
     pub fn parent(&self, stack: StackId) -> Option<StackId> {
-        Some(self.parents[stack as usize]).filter(|&parent| parent != NO_PARENT)
+        Some(self.parents[stack as usize]).filter(|&parent| parent != NONE)
     }
 
     /// The innermost frame.
@@ -68,7 +68,9 @@ impl StackTree {
 /// Finds or adds stacks in a [`StackTree`].
 #[derive(Default)]
 pub struct StackInterner {
-    children: HashMap<(StackId, LocationId), StackId>,
+    /// By stack. Most have one child, which is found here without the cache miss of a hash table.
+    first_children: Vec<StackId>,
+    other_children: HashMap<(StackId, LocationId), StackId>,
     /// The path of the last stack, root first. Neighbouring samples share most of it.
     last: Vec<(LocationId, StackId)>,
 }
@@ -76,17 +78,31 @@ pub struct StackInterner {
 impl StackInterner {
     /// An interner that knows the stacks already in `tree`.
     pub fn over(tree: &StackTree) -> Self {
-        let keys = tree.parents.iter().copied().zip(tree.locations.iter().copied());
-        Self { children: keys.zip(0..).collect(), last: Vec::new() }
+        let mut interner = Self { first_children: vec![NONE; tree.len()], ..Self::default() };
+        for (stack, (parent, location)) in (0..).zip(tree.iter()) {
+            match parent.map(|parent| &mut interner.first_children[parent as usize]) {
+                Some(first @ &mut NONE) => *first = stack,
+                _ => _ = interner.other_children.insert((parent.unwrap_or(NONE), location), stack),
+            }
+        }
+        interner
     }
 
     /// The id of the stack that continues `parent` with `location`.
     #[inline]
     pub fn child(&mut self, tree: &mut StackTree, parent: Option<StackId>, location: LocationId) -> StackId {
-        *self
-            .children
-            .entry((parent.unwrap_or(NO_PARENT), location))
-            .or_insert_with(|| tree.push(parent, location))
+        self.first_children.resize(tree.len(), NONE);
+        match parent.map(|parent| &mut self.first_children[parent as usize]) {
+            Some(first @ &mut NONE) => {
+                *first = tree.push(parent, location);
+                *first
+            }
+            Some(&mut first) if tree.location(first) == location => first,
+            _ => *self
+                .other_children
+                .entry((parent.unwrap_or(NONE), location))
+                .or_insert_with(|| tree.push(parent, location)),
+        }
     }
 
     /// The id of the stack with these frames, innermost first. There must be at least one.

@@ -58,6 +58,16 @@ pub const NATIVE: &Architecture = &x86_64::ARCHITECTURE;
 #[cfg(target_arch = "aarch64")]
 pub const NATIVE: &Architecture = &aarch64::ARCHITECTURE;
 
+/// Has the processor start to load some memory.
+#[inline]
+pub fn prefetch(_address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch reads nothing, whatever the address.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_address.cast())
+    }
+}
+
 impl Architecture {
     pub fn of(elf: object::Architecture) -> Option<&'static Self> {
         [&x86_64::ARCHITECTURE, &aarch64::ARCHITECTURE].into_iter().find(|known| known.elf == elf)

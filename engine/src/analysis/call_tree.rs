@@ -4,9 +4,8 @@ use super::weights::{FRAME_KEYS, View, Weights};
 use super::{HIDDEN, percent};
 use crate::Session;
 use crate::query::Rows;
-use foldhash::HashMap;
 use polars::prelude::PlIndexSet;
-use rprof_model::{Location, LocationId, Result, StackId, interrupt};
+use rprof_model::{Location, LocationId, Result, StackId, StackInterner, StackTree, interrupt};
 use std::hash::Hash;
 
 /// What tells one frame from another. The parts that were not asked for are `None`.
@@ -86,17 +85,14 @@ impl Session {
 
         let mut nodes: Vec<Node> =
             (0..weights.groups.height() as u32).map(|group| Node { group, ..Node::default() }).collect();
-        let mut children: HashMap<(u32, u32), u32> = HashMap::default();
+        nodes.reserve(profile.stacks.len().min(weights.stacks.len() * 8));
+        // The nodes as a tree of keys, which only finds them.
+        let (mut shape, mut interner) = (StackTree::default(), StackInterner::default());
+        nodes.iter().for_each(|root| _ = shape.push(None, root.group));
         let mut child = |nodes: &mut Vec<Node>, parent: u32, key: u32| {
-            *children.entry((parent, key)).or_insert_with(|| {
-                nodes.push(Node {
-                    parent: Some(parent),
-                    group: nodes[parent as usize].group,
-                    key,
-                    ..Node::default()
-                });
-                nodes.len() as u32 - 1
-            })
+            let (id, group) = (interner.child(&mut shape, Some(parent), key), nodes[parent as usize].group);
+            nodes.resize(shape.len(), Node { parent: Some(parent), group, key, ..Node::default() });
+            id
         };
         // For each stack, the last group that reached it and its node there.
         let mut reached = vec![(u32::MAX, 0); profile.stacks.len()];
@@ -166,26 +162,32 @@ impl<'s> CallTree<'s> {
         rows.row(group as usize).map(label).collect()
     }
 
-    /// Every node with its depth, each before its children. Siblings go by `rank`, groups by number.
-    pub fn depth_first<R: Ord>(&self, rank: impl Fn(&Node) -> R) -> Vec<(u32, usize)> {
-        let mut sorted: Vec<u32> = (0..self.nodes.len() as u32).collect();
-        sorted.sort_by_key(|&id| {
-            let node = &self.nodes[id as usize];
-            (node.parent, node.parent.map(|_| rank(node)))
-        });
-        let mut first_child = vec![sorted.len(); self.nodes.len()];
-        for (index, &id) in sorted.iter().enumerate().rev() {
-            self.nodes[id as usize].parent.inspect(|&parent| first_child[parent as usize] = index);
+    /// The nodes that are `wanted`, and whose parents are, with their depths: each before its children.
+    /// Siblings go by `rank`, and groups by number.
+    pub fn depth_first<R: Ord>(
+        &self,
+        wanted: impl Fn(&Node) -> bool,
+        rank: impl Fn(&Node) -> R,
+    ) -> Vec<(u32, usize)> {
+        const NONE: u32 = u32::MAX;
+        // Each node's children are a list through `next`.
+        let (mut first, mut next) = (vec![NONE; self.nodes.len()], vec![NONE; self.nodes.len()]);
+        for (id, node) in self.nodes.iter().enumerate().rev() {
+            if let Some(parent) = node.parent.filter(|_| wanted(node)) {
+                next[id] = std::mem::replace(&mut first[parent as usize], id as u32);
+            }
         }
         let mut waiting: Vec<_> =
             (0..self.weights.groups.height() as u32).rev().map(|root| (root, 0)).collect();
-        let mut order = Vec::with_capacity(self.nodes.len());
+        let mut order = Vec::new();
         while let Some((id, depth)) = waiting.pop() {
             order.push((id, depth));
-            let later = &sorted[first_child[id as usize]..];
-            let count =
-                later.iter().take_while(|&&other| self.nodes[other as usize].parent == Some(id)).count();
-            waiting.extend(later[..count].iter().rev().map(|&child| (child, depth + 1)));
+            let (before, known) = (waiting.len(), |id: u32| Some(id).filter(|&id| id != NONE));
+            let children =
+                std::iter::successors(known(first[id as usize]), |&child| known(next[child as usize]));
+            waiting.extend(children.map(|child| (child, depth + 1)));
+            waiting[before..].sort_by_key(|&(child, _)| rank(&self.nodes[child as usize]));
+            waiting[before..].reverse();
         }
         order
     }
@@ -195,7 +197,7 @@ impl<'s> CallTree<'s> {
         let (mut labels, mut costs, mut open) =
             (PlIndexSet::default(), Vec::<Cost>::new(), Vec::<u32>::new());
         let mut path: Vec<Option<usize>> = Vec::new();
-        for (id, depth) in self.depth_first(|_| ()) {
+        for (id, depth) in self.depth_first(|_| true, |_| ()) {
             path.drain(depth..).flatten().for_each(|left| open[left] -= 1);
             let node = &self.nodes[id as usize];
             let index = node.parent.and_then(|_| label(id, node)).map(|label| labels.insert_full(label).0);

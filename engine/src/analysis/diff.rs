@@ -64,6 +64,11 @@ impl Session {
         if !self.has("frames") {
             return Ok(timed);
         }
+        let timed = timed.select(&crate::Expressions {
+            items: vec![(None, "frame, pid, source, surface, time, duration".into())],
+            values: Vec::new(),
+        })?;
+        let timed = Dataframe::from(timed.collect()?.clone());
         let steady = timed.filter("frame > 0", &[])?;
         let frames = if steady.count()? > 0 { steady } else { timed };
         if frames.sql("select distinct pid, source, surface from df", &[])?.count()? > 1 {
@@ -74,12 +79,9 @@ impl Session {
     }
 
     /// The part of it that a basis is of, and the frames or seconds of that part.
-    pub(super) fn on_basis(&self, basis: &str) -> Result<(Self, f64)> {
+    pub(super) fn on_basis(&self, basis: &str, frames: &Dataframe) -> Result<(Self, f64)> {
         Ok(match basis {
-            "frame" => {
-                let frames = self.steady_frames()?;
-                (self.within(&frames, true)?, frames.count()? as f64)
-            }
+            "frame" => (self.within(frames, true)?, frames.count()? as f64),
             "second" => (self.clone(), self.covered() as f64 / 1e9),
             _ => (self.clone(), 1.0),
         })
@@ -116,8 +118,8 @@ impl Session {
         let (Some(first), false) = (base.first(), new.is_empty()) else {
             return Err(error!("a side has no session"));
         };
-        let counts =
-            base.iter().chain(new).map(|run| run.steady_frames()?.count()).collect::<Result<Vec<_>>>()?;
+        let frames = base.iter().chain(new).map(Self::steady_frames).collect::<Result<Vec<_>>>()?;
+        let counts = frames.iter().map(Dataframe::count).collect::<Result<Vec<_>>>()?;
         let basis = match basis {
             Some("frame") if counts.contains(&0) => {
                 return Err(error!("a side has no timed frames, or has those of several surfaces")
@@ -132,10 +134,10 @@ impl Session {
         let keys = view.keys(if view.is_wall() { &["thread", "symbol"] } else { &["symbol"] })?;
         let (_, event) = first.choose_events(view)?;
         let view = View { event: Some(event.clone()), ..for_keys(view, &keys) };
-        let measure = |runs: &[Self], name: &str| {
+        let measure = |runs: &[Self], frames: &[Dataframe], name: &str| {
             let (mut side, mut measures) = (Side { runs: Vec::new(), amount: 0.0 }, Vec::new());
-            for run in runs {
-                let (part, amount) = run.on_basis(basis)?;
+            for (run, frames) in runs.iter().zip(frames) {
+                let (part, amount) = run.on_basis(basis, frames)?;
                 let measured = part
                     .uncached()
                     .measured(&view, &keys)
@@ -150,7 +152,8 @@ impl Session {
             }
             Ok((side, measures))
         };
-        let ((base, before), (new, after)) = (measure(base, "base")?, measure(new, "new")?);
+        let ((base, before), (new, after)) =
+            (measure(base, &frames, "base")?, measure(new, &frames[base.len()..], "new")?);
         let unit = match before[0].0.unit {
             _ if basis == "share" => Unit::Percent,
             Unit::Shifted(_) => Unit::Count,

@@ -62,7 +62,7 @@ impl Run {
 impl Session {
     /// Amounts are divided as `basis` says. Frame times and levels are not.
     pub(super) fn metrics(&self, view: &View, basis: &str) -> Result<Run> {
-        let (part, amount) = self.on_basis(basis)?;
+        let (part, amount) = self.on_basis(basis, &self.steady_frames()?)?;
         let mut run = Run { length: part.covered() as f64 / amount, ..Run::default() };
         let total = |name: &str, unit: &str| Metric {
             kind: Kind::Total,

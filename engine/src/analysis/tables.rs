@@ -148,12 +148,13 @@ impl Session {
         let row = |(id, depth): (u32, usize)| {
             let node = &tree.nodes[id as usize];
             let cost = Cost { own: node.own, total: node.total, own_waiting: node.own_waiting };
-            let is_shown = percent(node.total, tree.whole(view, node.group)) >= min_pct;
-            (depth > 0 && is_shown)
-                .then(|| (depth as i64 - 1, Row { group: node.group, key: node.key, cost }))
+            (depth > 0).then(|| (depth as i64 - 1, Row { group: node.group, key: node.key, cost }))
         };
         let (depths, rows): (Vec<_>, Vec<_>) = tree
-            .depth_first(|node| (Reverse(node.total), tree.key(node.key)))
+            .depth_first(
+                |node| percent(node.total, tree.whole(view, node.group)) >= min_pct,
+                |node| (Reverse(node.total), tree.key(node.key)),
+            )
             .into_iter()
             .filter_map(row)
             .unzip();

@@ -39,7 +39,7 @@ pub fn write(session: &Session, view: &View, out: &mut dyn Write) -> Result<()> 
     // Viewers take the calls into a function as its total, so a call that recurs must cost nothing.
     let mut is_outermost = vec![true; tree.nodes.len()];
     let (mut path, mut open) = (Vec::new(), HashMap::<Function<'_>, u32>::default());
-    for (id, depth) in tree.depth_first(|_| ()).into_iter().filter(|&(_, depth)| depth > 0) {
+    for (id, depth) in tree.depth_first(|_| true, |_| ()).into_iter().filter(|&(_, depth)| depth > 0) {
         path.drain(depth - 1..).for_each(|left| *open.entry(left).or_default() -= 1);
         let entered = function(tree.key(tree.nodes[id as usize].key));
         let count = open.entry(entered).or_default();

@@ -13,7 +13,7 @@ pub fn write(session: &Session, view: &View, out: &mut dyn Write) -> Result<()> 
     let names: Vec<String> = tree.keys.iter().map(|key| frame(&key.label())).collect();
     // The frames so far, and where each depth's ends.
     let (mut line, mut ends) = (String::new(), Vec::new());
-    for (id, depth) in tree.depth_first(|node| tree.key(node.key)) {
+    for (id, depth) in tree.depth_first(|_| true, |node| tree.key(node.key)) {
         let node = &tree.nodes[id as usize];
         ends.truncate(depth);
         line.truncate(ends.last().copied().unwrap_or(0));

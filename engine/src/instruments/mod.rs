@@ -1,6 +1,7 @@
 //! Timers, counters, frames and live GL calls: their tables, their report, and the live view's figures.
 
 mod catalogue;
+mod counter_stats;
 mod live;
 mod report;
 pub(crate) mod tables;

@@ -5,7 +5,7 @@ use crate::page::Block;
 use crate::query::run::Checked;
 use crate::{Dataframe, Session, Value};
 use polars::prelude::*;
-use rprof_model::{Result, Unit};
+use rprof_model::Result;
 use rprof_probe_shared::report::{CounterRow, Report};
 
 /// A custom column: its title, and a function from a row's fields to its text.
@@ -68,34 +68,6 @@ impl Session {
             counter_columns: cells(counter_columns, &counters, frames)?,
         };
         Ok(report.text())
-    }
-
-    /// Each counter over the frames after the first: its mean, least and most.
-    pub fn counter_stats(&self) -> Result<Dataframe> {
-        let (value, is_level) = (|| col("value"), col("kind").first().eq(lit("level")));
-        let steady = self.table("counters")?.lazy().filter(col("frame").gt(0));
-        // The contexts of a process add up in each of its frames.
-        let in_frame = when(is_level)
-            .then(value().max())
-            .when(value().null_count().eq(0))
-            .then(value().sum())
-            .otherwise(lit(NULL));
-        let by_frame = steady
-            .group_by_stable(["name", "unit", "pid", "surface", "frame"].map(col))
-            .agg([in_frame.alias("value"), col("kind").first()]);
-        let stats = by_frame.group_by_stable(["name", "unit", "kind"].map(col)).agg([
-            value().mean().alias("per_frame"),
-            value().min().alias("min"),
-            value().max().alias("max"),
-            value().count().alias("frames"),
-        ]);
-        let stats = Dataframe::new(
-            stats.select(["name", "per_frame", "min", "max", "frames", "unit", "kind"].map(col)),
-        )?;
-        Ok(stats
-            .with_units(["per_frame", "min", "max"].map(|name| (name, Unit::PerRow)))
-            .with_units([("frames", Unit::Count)])
-            .shown_whole())
     }
 
     /// The parts of the session's report on timers and counters.

@@ -160,40 +160,33 @@ fn partition(value: Option<&str>) -> String {
 }
 
 impl Session {
-    /// In place of a sample's stack id: its functions from the root down, or else their modules.
-    fn spelled_out(&self, as_modules: bool) -> Expr {
-        let (session, name) = (self.clone(), if as_modules { STACK_MODULES } else { "stack" });
-        let spell = move |stacks: Column| {
-            let failed = |error: Error| polars_err!(ComputeError: "{}", error.message);
-            let (profile, symbols) = (session.profile().map_err(failed)?, session.symbols().map_err(failed)?);
-            let (mut lists, mut names) =
-                (ListStringChunkedBuilder::new(name.into(), stacks.len(), stacks.len() * 8), Vec::new());
-            for stack in stacks.i64()?.iter() {
-                let stack = stack
-                    .filter(|&stack| (stack as usize) < profile.stacks.len())
-                    .ok_or_else(|| failed(session.dangling()))?;
-                for location in profile.stacks.frames(stack as u32) {
-                    let module = match profile.locations[location as usize] {
-                        Location::Code { module, .. } => Some(&*profile.modules[module as usize].name),
-                        Location::Marker(_) => None,
-                    };
-                    let functions = symbols
-                        .of(location)
-                        .iter()
-                        .rev()
-                        .filter(|frame| session.info().inline || !frame.inlined);
-                    names.extend(
-                        functions.map(|frame| if as_modules { module } else { Some(&*frame.symbol) }),
-                    );
-                }
-                lists.append_trusted_len_iter(names.iter().rev().copied());
-                names.clear();
+    /// In place of any stack ids: the functions from the root down, and their modules.
+    fn spell_out(&self, mut rows: DataFrame) -> Result<DataFrame> {
+        let Ok(stacks) = rows.column(STACK_MODULES).and_then(Column::i64).cloned() else { return Ok(rows) };
+        let (profile, symbols, mut frames) = (self.profile()?, self.symbols()?, Vec::new());
+        let [mut functions, mut modules] = ["stack", STACK_MODULES]
+            .map(|name| ListStringChunkedBuilder::new(name.into(), stacks.len(), stacks.len() * 8));
+        for stack in stacks.iter() {
+            let stack = stack
+                .filter(|&stack| (stack as usize) < profile.stacks.len())
+                .ok_or_else(|| self.dangling())?;
+            frames.clear();
+            for location in profile.stacks.frames(stack as u32) {
+                let module = match profile.locations[location as usize] {
+                    Location::Code { module, .. } => Some(&*profile.modules[module as usize].name),
+                    Location::Marker(_) => None,
+                };
+                let shown =
+                    symbols.of(location).iter().rev().filter(|frame| self.info().inline || !frame.inlined);
+                frames.extend(shown.map(|frame| (Some(&*frame.symbol), module)));
             }
-            Ok(lists.finish().into_column())
-        };
-        named("stack")
-            .map(spell, move |_, _| Ok(Field::new(name.into(), DataType::List(DataType::String.into()))))
-            .alias(name)
+            functions.append_trusted_len_iter(frames.iter().rev().map(|(function, _)| *function));
+            modules.append_trusted_len_iter(frames.iter().rev().map(|(_, module)| *module));
+        }
+        rows.with_column(functions.finish().into_column())
+            .and_then(|rows| rows.with_column(modules.finish().into_column()))
+            .checked()?;
+        Ok(rows)
     }
 
     fn for_dataset(&self, table: &Table) -> Result<LazyFrame> {
@@ -208,7 +201,7 @@ impl Session {
         };
         let units = self.events()?.iter().fold(lit(NULL).cast(DataType::String), unit).alias("unit");
         let column = |field: Field| match field.name.as_str() {
-            "stack" | STACK_MODULES => self.spelled_out(field.name == STACK_MODULES),
+            "stack" | STACK_MODULES => named("stack").alias(field.name.clone()),
             "unit" if table.name == schema::SAMPLES.name => units.clone(),
             name => named(name),
         };
@@ -242,13 +235,16 @@ fn add_one(folder: &Path, session: &Session) -> Result<bool> {
     };
     for table in TABLES.into_iter().filter(is_there) {
         let mut plan = session.for_dataset(table)?.select(&columns);
-        let schema = run::guarded(|| plan.collect_schema())?;
+        let blank =
+            session.spell_out(DataFrame::empty_with_schema(&*run::guarded(|| plan.collect_schema())?))?;
+        let session = session.clone();
         fill_atomically(&folder.join(table.name).join(&place), |file| {
-            let writer = ParquetWriter::new(file).batched(&schema).checked()?;
-            run::fold(plan, writer, |writer, mut rows| writer.write_batch(rows.rechunk_mut()).checked())?
-                .finish()
-                .map(drop)
-                .checked()
+            let writer = ParquetWriter::new(file).batched(blank.schema()).checked()?;
+            // Stacks are spelled out here and not in the plan, which would hold many batches of them.
+            let written = run::fold(plan, writer, move |writer, rows| {
+                writer.write_batch(session.spell_out(rows)?.rechunk_mut()).checked()
+            });
+            written?.finish().map(drop).checked()
         })?;
     }
     Ok(true)

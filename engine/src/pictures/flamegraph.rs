@@ -71,7 +71,7 @@ fn bars(tree: &CallTree<'_>, min_pct: f64) -> Vec<Bar> {
     let mut headings: Vec<usize> = Vec::new();
     // For each depth, where its next bar starts.
     let (mut cursors, mut group_start) = (Vec::new(), 0);
-    for (id, depth) in tree.depth_first(|node| tree.key(node.key)) {
+    for (id, depth) in tree.depth_first(|node| tree.share(node.total) >= min_pct, |node| tree.key(node.key)) {
         let node = &tree.nodes[id as usize];
         if depth == 0 {
             let labels = tree.group_labels(node.group);
@@ -91,16 +91,10 @@ fn bars(tree: &CallTree<'_>, min_pct: f64) -> Vec<Bar> {
         let start = cursors[depth - 1];
         cursors[depth - 1] += node.total;
         cursors.push(start);
-        if tree.share(node.total) >= min_pct {
-            let key = tree.key(node.key);
-            let colour = colour(key, node.total_waiting as f64 / node.total as f64);
-            let module = key.module.map(String::from);
-            bars.push(Bar {
-                module,
-                colour,
-                ..plain(key.label(), headings.len() + depth, start, node.total)
-            });
-        }
+        let key = tree.key(node.key);
+        let colour = colour(key, node.total_waiting as f64 / node.total as f64);
+        let module = key.module.map(String::from);
+        bars.push(Bar { module, colour, ..plain(key.label(), headings.len() + depth, start, node.total) });
     }
     bars
 }

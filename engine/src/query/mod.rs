@@ -54,6 +54,8 @@ pub struct Dataframe {
     origin: Option<u64>,
     /// Whether it only picks rows of a file, so that its first rows are cheap and always the same.
     is_scan: bool,
+    /// If it is a scan that was then sorted, whose first rows are cheaper than all.
+    sorted: Option<Arc<verbs::Sorted>>,
     /// Whether the user chose its length, so that a terminal shows every row.
     pub(crate) is_shown_whole: bool,
     /// Whether `symbol` is shown indented by `depth`.
@@ -85,6 +87,7 @@ impl Dataframe {
             units,
             origin: None,
             is_scan: false,
+            sorted: None,
             is_shown_whole: false,
             is_tree: false,
             listing_footer: None,
@@ -206,14 +209,17 @@ impl Dataframe {
 
     /// A table that starts with the first `count` rows, if there are as many.
     pub(crate) fn at_least(&self, count: usize) -> Result<&DataFrame> {
-        if !self.is_scan || count > FIRST_ROWS || self.cache.all.get().is_some() {
+        if !self.is_scan && self.sorted.is_none() || count > FIRST_ROWS || self.cache.all.get().is_some() {
             return self.collect();
         }
-        once(&self.cache.first, || run::collect(self.plan.clone().limit(FIRST_ROWS as IdxSize)))
+        once(&self.cache.first, || run::collect(self.first(FIRST_ROWS as IdxSize)))
     }
 
     /// The number of rows.
     pub fn count(&self) -> Result<usize> {
+        if let Some(sorted) = &self.sorted {
+            return sorted.source.count();
+        }
         if !self.is_scan || self.cache.all.get().is_some() {
             return Ok(self.collect()?.height());
         }

@@ -5,7 +5,33 @@ use super::{Dataframe, Expressions, Value, named};
 use polars::prelude::*;
 use rprof_model::{Result, error};
 
+/// A table, and the order that it was put in.
+pub struct Sorted {
+    pub source: Dataframe,
+    by: Vec<Expr>,
+    order: SortMultipleOptions,
+}
+
 impl Dataframe {
+    /// The plan for its first rows. polars would hold every row while it looks for them, so each batch is cut first.
+    pub(super) fn first(&self, count: IdxSize) -> LazyFrame {
+        let Some(Sorted { source, by, order }) =
+            self.sorted.as_deref().filter(|_| self.cache.all.get().is_none())
+        else {
+            return self.lazy().limit(count);
+        };
+        let names: Vec<String> = (0..by.len()).map(|index| format!(" key {index}")).collect();
+        let keys: Vec<_> = by.iter().zip(&names).map(|(key, name)| key.clone().alias(name)).collect();
+        let (sorted_by, order) = (names.clone(), order.clone());
+        let cut = move |rows: LazyFrame| rows.sort(&sorted_by, order.clone()).limit(count);
+        let cut_batch = cut.clone();
+        let of_batch = move |batch: DataFrame| {
+            cut_batch(batch.lazy()).collect_with_engine(Engine::InMemory).map(|rows| rows.unwrap_single())
+        };
+        cut(source.lazy().with_columns(keys).map(of_batch, OptFlags::STREAMING, None, Some("first")))
+            .drop(cols(names))
+    }
+
     fn parse(&self, expressions: &Expressions) -> Result<Vec<Parsed>> {
         Binder::run(&expressions.values, |binder| {
             let each = |(name, text): &(Option<String>, String)| {
@@ -99,12 +125,19 @@ impl Dataframe {
             .with_order_descending_multi(descending)
             .with_nulls_last(true)
             .with_maintain_order(true);
-        Ok(Self { is_shown_whole: self.is_shown_whole, ..self.then(self.lazy().sort_by_exprs(by, order))? })
+        let sorted = self
+            .is_scan
+            .then(|| Arc::new(Sorted { source: self.clone(), by: by.clone(), order: order.clone() }));
+        Ok(Self {
+            is_shown_whole: self.is_shown_whole,
+            sorted,
+            ..self.then(self.lazy().sort_by_exprs(by, order))?
+        })
     }
 
     /// The first rows.
     pub fn head(&self, count: u32) -> Result<Self> {
-        Ok(self.then_picking(self.lazy().limit(count))?.shown_whole())
+        Ok(self.then_picking(self.first(count))?.shown_whole())
     }
 
     /// The last rows.

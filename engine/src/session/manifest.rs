@@ -1,9 +1,11 @@
 //! The file that makes a folder a session. It is written last.
 
+use rayon::prelude::*;
 use rprof_model::{Context, Info, Result, error};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
-use std::io::{BufRead, BufReader, Read};
+use std::io::Read;
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 pub const FILE_NAME: &str = "manifest.json";
@@ -16,6 +18,8 @@ pub struct Manifest {
     format: String,
     version: u64,
     pub info: Info,
+    /// The unit that all its events share, so that a query over many sessions need not read their files for it.
+    pub weight_unit: Option<String>,
     /// The tables that have a file. Any other is empty.
     pub tables: BTreeMap<String, Seal>,
 }
@@ -29,21 +33,28 @@ pub struct Seal {
 
 impl Seal {
     pub fn of(path: &Path) -> std::io::Result<Self> {
-        let mut reader = BufReader::with_capacity(256 << 10, std::fs::File::open(path)?);
-        let (mut bytes, mut crc) = (0, crc32fast::Hasher::new());
-        while let piece @ [_, ..] = reader.fill_buf()? {
-            let length = piece.len();
-            crc.update(piece);
-            reader.consume(length);
-            bytes += length as u64;
-        }
-        Ok(Self { bytes, crc32: crc.finalize() })
+        const PIECE: usize = 256 << 10;
+        let file = std::fs::File::open(path)?;
+        let bytes = file.metadata()?.len();
+        let piece = |buffer: &mut Vec<u8>, index: usize| {
+            let (start, mut crc) = ((index * PIECE) as u64, crc32fast::Hasher::new());
+            buffer.resize((bytes - start).min(PIECE as u64) as usize, 0);
+            file.read_exact_at(buffer, start).map(|()| crc.update(buffer)).map(|()| crc)
+        };
+        let (pieces, mut whole) = ((bytes as usize).div_ceil(PIECE), crc32fast::Hasher::new());
+        // Threads are not worth starting for a small file.
+        let sums: std::io::Result<Vec<_>> = match pieces {
+            ..=8 => (0..pieces).map(|index| piece(&mut Vec::new(), index)).collect(),
+            _ => (0..pieces).into_par_iter().map_init(Vec::new, piece).collect(),
+        };
+        sums?.iter().for_each(|sum| whole.combine(sum));
+        Ok(Self { bytes, crc32: whole.finalize() })
     }
 }
 
 impl Manifest {
     pub fn new(info: Info, tables: BTreeMap<String, Seal>) -> Self {
-        Self { format: FORMAT.into(), version: VERSION, info, tables }
+        Self { format: FORMAT.into(), version: VERSION, info, weight_unit: None, tables }
     }
 
     pub fn read(folder: &Path) -> Result<Self> {

@@ -189,10 +189,9 @@ impl Session {
 
     /// The unit that all its events share.
     pub(crate) fn weight_unit(&self) -> Result<Option<Unit>> {
-        let events = self.events()?;
-        let shared =
-            events.first().filter(|(first, _)| events.iter().all(|(event, _)| event.unit == first.unit));
-        Ok(shared.and_then(|(event, _)| Unit::named(&event.unit)))
+        let of_events = || Ok(save::shared_unit(self.events()?.iter().map(|(event, _)| event)));
+        let stated = self.store.manifest.weight_unit.as_deref();
+        stated.map_or_else(of_events, |unit| Ok(Some(unit))).map(|unit| unit.and_then(Unit::named))
     }
 
     /// One of its tables.

@@ -29,6 +29,11 @@ pub struct SessionWriter {
     files: BTreeMap<&'static str, TableWriter>,
 }
 
+pub fn shared_unit<'e>(mut events: impl Iterator<Item = &'e rprof_model::Event>) -> Option<&'e str> {
+    let first = &events.next()?.unit;
+    events.all(|event| event.unit == *first).then_some(first)
+}
+
 /// Removes what an unfinished save left.
 pub fn remove_tables(folder: &Path) {
     TABLES.iter().for_each(|table| _ = std::fs::remove_file(path_of(folder, table)));
@@ -84,7 +89,9 @@ impl SessionWriter {
             .into_iter()
             .map(|(name, file)| Ok((name.into(), file.finish()?)))
             .collect::<Result<_>>()?;
-        let (json, path) = (Manifest::new(info, seals).to_json()?, self.folder.join(manifest::FILE_NAME));
+        let mut manifest = Manifest::new(info, seals);
+        manifest.weight_unit = shared_unit(self.kept.profile.events.iter()).map(String::from);
+        let (json, path) = (manifest.to_json()?, self.folder.join(manifest::FILE_NAME));
         let write = || {
             let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
             file.write_all(&json)?;

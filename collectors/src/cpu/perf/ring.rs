@@ -38,14 +38,10 @@ impl Ring {
 
     /// Starts to fetch the head of a record. Each lies pages from the last, and has left the cache.
     fn prefetch(&self, position: u64) {
-        #[cfg(target_arch = "x86_64")]
         for line in (0..1536).step_by(64) {
-            use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
             let offset = self.page + ((position as usize + line) & (self.size - 1));
-            // SAFETY: a prefetch reads nothing, whatever the address.
-            unsafe { _mm_prefetch(self.memory.as_ptr().wrapping_add(offset).cast(), _MM_HINT_T1) };
+            crate::arch::prefetch(self.memory.as_ptr().wrapping_add(offset));
         }
-        _ = position;
     }
 
     fn cursor(&self, offset: usize) -> &AtomicU64 {

@@ -254,8 +254,11 @@ pub fn read(source: &Source<'_>) -> Result<Imported> {
     let (sender, rounds) = std::sync::mpsc::sync_channel(4);
     let walked = std::thread::scope(|scope| {
         let walker = scope.spawn(|| records::in_order(source, &header, sender));
-        for pending in rounds.into_iter().take_while(|_| interrupt::check().is_ok()).flatten() {
-            reader.losses[3] += u64::from(reader.take(&pending).is_none());
+        for round in rounds.into_iter().take_while(|_| interrupt::check().is_ok()) {
+            for (index, pending) in round.iter().enumerate() {
+                round.get(index + 2).inspect(|later| later.prefetch());
+                reader.losses[3] += u64::from(reader.take(pending).is_none());
+            }
         }
         walker.join().unwrap_or_else(|_| Err(error!("its records could not be read")))
     });

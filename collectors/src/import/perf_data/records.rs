@@ -122,6 +122,14 @@ impl<'a> Sorter<'a, '_> {
     }
 }
 
+impl Pending<'_> {
+    /// Asks for what the converter will read, which no cache has: its start, with the top of any stack, and its end.
+    pub fn prefetch(&self) {
+        let lines = self.body.iter().step_by(64).take(40).chain(self.body.last());
+        lines.for_each(|byte| crate::arch::prefetch(byte));
+    }
+}
+
 /// The compressed records are one stream, and a record in it may span two of them.
 struct Unpacker {
     decoder: Decoder<'static>,
@@ -182,6 +190,8 @@ pub fn in_order<'a>(
         (Cursor { rest: &source.bytes[header.data.clone()], is_big_endian: header.is_big_endian }, 0);
     while let Some(Record { kind, misc, mut body }) = next_record(&mut records) {
         let offset = header.data.end - records.rest.len();
+        // Samples are nearly all of one size.
+        records.rest.get(3 * (body.rest.len() + 8)).inspect(|&header| crate::arch::prefetch(header));
         let taken = match kind {
             COMPRESSED => unpacker.take(body, &mut sorter),
             COMPRESSED_2 => match body.u64().and_then(|length| body.part(length as usize)) {

@@ -195,9 +195,21 @@ impl Timeline<'_> {
             self.notes.push(format!("{MOST_COUNTERS} of the {} counters that vary.", names.len()));
             names.truncate(MOST_COUNTERS);
         }
+        if names.is_empty() {
+            return Ok(());
+        }
+        // One pass over the table gives them all.
+        let chosen = Value::List(names.iter().map(|name| Value::Text(name.clone().into())).collect());
+        let chosen = self
+            .session
+            .table("counters")?
+            .filter("name in ? and (frame is null or frame > 0)", &[chosen])?;
+        let chosen = Dataframe::from(run::collect(
+            chosen.lazy().select(["time", "duration", "name", "context", "pid", "unit", "value"].map(named)),
+        )?);
         for name in names {
-            let query = "select time, duration, concat_ws(' ', name, context, cast(pid as text)) as lane, unit as name, value from counters where name = ? and (frame is null or frame > 0) order by time";
-            let rows = self.session.sql(query, &[Value::Text(name.clone().into())])?;
+            let query = "select time, duration, concat_ws(' ', name, context, cast(pid as text)) as lane, unit as name, value from df where name = ? order by time";
+            let rows = chosen.sql(query, &[Value::Text(name.clone().into())])?;
             let lanes = self.items(&rows)?;
             let draw = |(lane, readings): (&&str, &Vec<Item<'_>>)| {
                 let (least, most) = readings.iter().fold((0f64, 0f64), |(least, most), reading| {
