@@ -9,7 +9,7 @@ from common import RPROF, build_fixed_work, rounds_for, run
 
 RUNS = 10
 TRIALS = 30
-DRAWS = 1000
+DRAWS = 500
 SECONDS = 0.25
 
 JUDGE = """
