@@ -19,7 +19,7 @@ install -Dm644 packaging/rprof-shell.zsh "$tree/share/zsh/vendor-completions/_rp
 install -Dm644 packaging/rprof-shell.fish "$tree/share/fish/vendor_completions.d/rprof-shell.fish"
 mkdir -p "$tree/share/man/man1" "$tree/share/doc/rprof-shell"
 packaging/manual.sh "$shell" | gzip -9n > "$tree/share/man/man1/rprof-shell.1.gz"
-cp -r --no-preserve=mode README.md CHANGELOG.md LICENSE-* docs examples notebooks scripts "$tree/share/doc/rprof-shell"
+cp -r --no-preserve=mode README.md CHANGELOG.md CONTRIBUTING.md LICENSE-* docs examples notebooks scripts "$tree/share/doc/rprof-shell"
 cat LICENSE-MIT > "$tree/share/doc/rprof-shell/copyright"
 tar -czf "$out/$name.tar.gz" --owner=0 --group=0 --sort=name --transform "s,^usr,$name," -C "$root" usr
 

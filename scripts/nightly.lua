@@ -29,8 +29,10 @@ local folder, tags = args.out .. "/nights", rprof.tags(args.tag)
 local function runs_of(night)
   local runs = {}
   for _, name in ipairs(night:match("^%d+%-%d+%-%d+T[%d-]+$") and rprof.list(folder .. "/" .. night) or {}) do
-    local opens, s = pcall(rprof.open, name:match("^run%-%d+$") and ("%s/%s/%s"):format(folder, night, name) or "")
-    if opens and s.info.tags.night == night and s.info.tags.run == name then table.insert(runs, s) end
+    if name:match("^run%-%d+$") then
+      local opens, s = pcall(rprof.open, ("%s/%s/%s"):format(folder, night, name))
+      if opens and s.info.tags.night == night and s.info.tags.run == name then table.insert(runs, s) end
+    end
   end
   return runs
 end

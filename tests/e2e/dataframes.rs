@@ -107,3 +107,16 @@ fn mistakes_say_what_would_be_right() {
     }
     assert_eq!(sandbox.lua("type(select(2, pcall(rprof.open, 'nowhere')))"), "string");
 }
+
+#[test]
+fn the_first_rows_of_a_sort_are_those_of_the_whole() {
+    let sandbox = Sandbox::with_session(0.3);
+    for keys in ["'-time'", "'symbol'", "'-line', 'time - avg(time) over ()'"] {
+        let sorted = format!("s.samples:sort({keys})");
+        assert_eq!(sandbox.rows(&format!("{sorted}:head(7)")), sandbox.rows(&sorted)[..7], "{keys}");
+    }
+    let both = "local times = s.samples:select('time')
+                local ends = times:sort('time'):head(1):join(times:sort('-time'):head(2), {how = 'cross'})
+                return #ends, ends[1].time_right - ends[1].time == times:agg('max(time) - min(time) as span')[1].span";
+    assert_eq!(sandbox.lua(both), "2\ttrue");
+}

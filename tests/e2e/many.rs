@@ -49,6 +49,11 @@ fn their_tables_are_each_sessions_own_with_its_labels() {
                   print(#all.samples == #all[1].samples + #all[2].samples + #all[3].samples, #all.samples:head(2), #all:filter('commit = ?', 'a'),
                         #rprof.sessions{all[1], half, all[1]}.samples == 2 * #all[1].samples + #half.samples, #all:filter('false').samples)";
     assert_eq!(sandbox.lua(counts), "true\t2\t2\ttrue\t0");
+    let by_ids = "select count(*) from samples join stacks using (stack) join threads using (task)";
+    assert_eq!(csv(&sandbox, by_ids, "all"), csv(&sandbox, "select count(*) from samples", "all"));
+    let mixed = "local all = rprof.sessions('all') local mixed = rprof.sessions{all[3], all[2]:focus('half'), all[1]}
+                 return #mixed.samples:join(mixed.stacks, 'stack') == #mixed.samples, pcall(all.samples.join, all.samples, mixed.stacks, 'stack')";
+    assert_has!(sandbox.lua(mixed).replace('\n', "\t"), "true\tfalse", "from two sessions");
     let merged = sandbox.by("rprof.sessions('all'):top()", "symbol", "self");
     assert_eq!(
         csv(&sandbox, "select sum(weight) from samples where symbol = 'half' and event = 'cpu-clock'", "all"),

@@ -114,9 +114,20 @@ impl Converter {
         // The sort is stable and merges runs, which is what the rings are.
         records.sort_by_key(|(time, _)| *time);
         let before = self.samples.len();
-        for (time, record) in records.drain(..) {
+        let mut rest = records.drain(..);
+        while let Some((time, record)) = rest.next() {
+            // The batch has waited, and left the cache.
+            if let Some((_, Record::Capture(later))) = rest.as_slice().get(1) {
+                batch.stacks[later.stack.clone()]
+                    .iter()
+                    .step_by(64)
+                    .take(40)
+                    .for_each(|byte| arch::prefetch(byte));
+                later.registers.inspect(|&index| arch::prefetch((&raw const batch.registers[index]).cast()));
+            }
             self.apply(time, record, batch);
         }
+        drop(rest);
         self.count += (self.samples.len() - before) as u64;
         batch.records = records;
         self.glimpse_waiting_threads();
@@ -328,7 +339,7 @@ impl Converter {
             .map(|id| (self.stacks.parent(id), self.stacks.location(id)));
         Chunk {
             time,
-            tasks: tasks.changed.drain(..).map(|id| (id, tasks.rows[id as usize].clone())).collect(),
+            tasks: std::mem::take(&mut tasks.changed),
             modules: modules.changed.drain(..).map(|id| (id, modules.rows[id as usize].clone())).collect(),
             locations: self.code.locations[first_location..].into(),
             stacks: stacks.collect(),

@@ -27,14 +27,14 @@ struct Thread {
     /// Whether the name is only that of the thread which made it.
     is_inherited: bool,
     exited_at: Option<i64>,
-    row: Option<TaskId>,
+    row: Option<(TaskId, Task)>,
 }
 
 #[derive(Default)]
 pub struct Tasks {
-    pub rows: Vec<Task>,
-    /// The rows that the journal has yet to be told of.
-    pub changed: Vec<TaskId>,
+    /// The rows that the journal has yet to be told of. Only a live thread's is kept here after that.
+    pub changed: Vec<(TaskId, Task)>,
+    rows: TaskId,
     /// Whether the ids are those of a file, which mean nothing to `/proc`.
     pub is_from_file: bool,
     processes: HashMap<i32, Process>,
@@ -116,9 +116,9 @@ impl Tasks {
             None => self.add_thread(id, name, false),
             Some(thread) => {
                 // A new thread's first moments, before it is named, belong under that name.
-                if let Some(row) = thread.row.filter(|_| thread.is_inherited && id.tid != id.pid) {
-                    self.rows[row as usize].thread.clone_from(&name);
-                    self.changed.push(row);
+                if let Some(row) = thread.row.as_mut().filter(|_| thread.is_inherited && id.tid != id.pid) {
+                    row.1.thread.clone_from(&name);
+                    self.changed.push(row.clone());
                 }
                 thread.is_inherited &= thread.name == name;
                 thread.name = name;
@@ -164,17 +164,16 @@ impl Tasks {
         else {
             unreachable!("a thread keeps its process");
         };
-        let is_current = |&row: &TaskId| {
-            let row = &self.rows[row as usize];
-            row.thread == thread.name && row.process == process.name
-        };
-        thread.row = thread.row.filter(is_current);
-        *thread.row.get_or_insert_with(|| {
+        thread.row.take_if(|(_, row)| row.thread != thread.name || row.process != process.name);
+        let new = || {
             let known = |id: i32| Some(i64::from(id)).filter(|&id| id > 0);
             let (process, thread) = (process.name.clone(), thread.name.clone());
-            self.rows.push(Task { pid: known(id.pid), tid: known(id.tid), process, thread, labels: None });
-            self.changed.push(self.rows.len() as TaskId - 1);
-            self.rows.len() as TaskId - 1
-        })
+            let row =
+                (self.rows, Task { pid: known(id.pid), tid: known(id.tid), process, thread, labels: None });
+            self.rows += 1;
+            self.changed.push(row.clone());
+            row
+        };
+        thread.row.get_or_insert_with(new).0
     }
 }

@@ -142,7 +142,7 @@ impl Dataset {
                 .checked()?
                 .select(whole.iter_names().map(|name| named(name)).collect::<Vec<_>>())
         };
-        let all = Dataframe::of_many(plan)?.with_units(units_of(table));
+        let all = Dataframe::scan(plan, 0)?.with_units(units_of(table));
         self.conditions.iter().try_fold(all, |rows, (condition, values)| rows.filter(condition, values))
     }
 }

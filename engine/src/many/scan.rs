@@ -8,7 +8,7 @@
 use super::labels::Labels;
 use crate::Session;
 use crate::query::run::{self, Checked};
-use crate::query::{Dataframe, named};
+use crate::query::{Dataframe, SESSION_IDS, named};
 use crate::session::data_type;
 use polars::lazy::dsl::{ScanSources, concat};
 use polars::prelude::*;
@@ -20,7 +20,7 @@ use rprof_model::{Result, Unit, interrupt};
 const INDEX: &str = " session";
 /// About so many bytes of files are read at a time. A larger file gets a plan of its own, which streams.
 const BATCH_BYTES: u64 = 1 << 20;
-const LARGE_BYTES: u64 = 4 << 20;
+const LARGE_BYTES: u64 = 16 << 20;
 /// What a session costs beside its file.
 const LEAST_BYTES: u64 = 16 << 10;
 
@@ -32,6 +32,9 @@ fn unloaded(name: &str) -> String {
 fn opaque(name: &str) -> Expr {
     named(name).map(Ok, |_, field| Ok(field.clone()))
 }
+
+/// Each session's ids start at a multiple of this, so that a join or a group by an id never mixes two sessions.
+const IDS_OF_EACH: i64 = 1 << 32;
 
 /// The rows of the sessions that `wanted` has a row for, with its columns.
 fn expand(sessions: &[Session], table: &Table, wanted: DataFrame) -> Result<DataFrame> {
@@ -54,7 +57,15 @@ fn expand(sessions: &[Session], table: &Table, wanted: DataFrame) -> Result<Data
         Some("session") => Ok(Column::new_scalar(INDEX.into(), Scalar::from(0i64), repeats.len())),
         Some(name) => {
             let mut all = Column::new_empty(column.name().clone(), column.dtype());
-            parts.iter().try_for_each(|part| all.append(part.column(name)?).map(drop)).map(|()| all.rechunk())
+            for (part, index) in parts.iter().zip(&indexes) {
+                let own = part.column(name)?;
+                all.append(&if SESSION_IDS.contains(&name) {
+                    own + index * IDS_OF_EACH
+                } else {
+                    own.clone()
+                })?;
+            }
+            Ok(all.rechunk())
         }
         None => column.take(&repeats),
     };
@@ -62,19 +73,22 @@ fn expand(sessions: &[Session], table: &Table, wanted: DataFrame) -> Result<Data
         .checked()
 }
 
-/// `labels` has a row for each session, and `sizes` the size of its file.
+/// The sessions from `first` on. `labels` has a row for each, and `sizes` the size of its file.
 fn of_small_files(
-    sessions: Vec<Session>,
+    sessions: Arc<[Session]>,
+    first: usize,
     sizes: &[u64],
     labels: DataFrame,
     table: &'static Table,
 ) -> Result<LazyFrame> {
     let mut columns = labels.columns().to_vec();
-    columns.push(Column::new(INDEX.into(), (0..sessions.len() as i64).collect::<Vec<_>>()));
-    columns.extend(table.columns.iter().map(|column| {
-        Column::full_null(unloaded(column.name).into(), sessions.len(), &data_type(column.kind))
-    }));
-    let rows = DataFrame::new(sessions.len(), columns).checked()?;
+    columns.push(Column::new(INDEX.into(), (first as i64..).take(sizes.len()).collect::<Vec<_>>()));
+    columns.extend(
+        table.columns.iter().map(|column| {
+            Column::full_null(unloaded(column.name).into(), sizes.len(), &data_type(column.kind))
+        }),
+    );
+    let rows = DataFrame::new(sizes.len(), columns).checked()?;
 
     // polars takes a Parquet file a row group at a time, and that is what bounds the memory.
     let mut file = Vec::new();
@@ -116,25 +130,39 @@ fn of_small_files(
         .select(shown.collect::<Vec<_>>()))
 }
 
-pub fn table(sessions: &[Session], table: &'static Table) -> Result<Dataframe> {
+pub fn table(sessions: &Arc<[Session]>, table: &'static Table) -> Result<Dataframe> {
     let labels = Labels::of(sessions).rows(sessions)?;
     let sizes: Vec<_> =
         sessions.iter().map(|session| session.file_size(table).filter(|&size| size <= LARGE_BYTES)).collect();
     let has_fractions = table.has("weight") && sessions.iter().any(|session| session.info().decimals > 0);
     let (mut plans, mut first) = (Vec::new(), 0);
     for run in sizes.chunk_by(|a, b| a.is_some() && b.is_some()) {
-        let (members, labels) = (&sessions[first..first + run.len()], labels.slice(first as i64, run.len()));
-        first += run.len();
+        let labels = labels.slice(first as i64, run.len());
         let plan = if run[0].is_some() {
-            of_small_files(members.into(), &run.iter().flatten().copied().collect::<Vec<_>>(), labels, table)?
+            of_small_files(
+                Arc::clone(sessions),
+                first,
+                &run.iter().flatten().copied().collect::<Vec<_>>(),
+                labels,
+                table,
+            )?
         } else {
             let label = |column: &Column| {
                 let text = column.str().ok().and_then(|texts| texts.get(0));
                 text.map_or(lit(NULL).cast(DataType::String), lit).alias(column.name().clone())
             };
             let columns = labels.columns().iter().map(label).chain([all().as_expr()]);
-            members[0].table(table.name)?.lazy().select(columns.collect::<Vec<_>>())
+            let ids = SESSION_IDS
+                .into_iter()
+                .filter(|name| table.has(name))
+                .map(|name| named(name) + lit(first as i64 * IDS_OF_EACH));
+            sessions[first]
+                .table(table.name)?
+                .lazy()
+                .with_columns(ids.collect::<Vec<_>>())
+                .select(columns.collect::<Vec<_>>())
         };
+        first += run.len();
         plans.push(if has_fractions {
             plan.with_column(named("weight").cast(DataType::Float64))
         } else {
@@ -142,7 +170,7 @@ pub fn table(sessions: &[Session], table: &'static Table) -> Result<Dataframe> {
         });
     }
     if plans.is_empty() {
-        plans.push(of_small_files(Vec::new(), &[], labels, table)?);
+        plans.push(of_small_files(Arc::clone(sessions), 0, &[], labels, table)?);
     }
     let mut units = table.units();
     if table.has("weight") {
@@ -156,5 +184,7 @@ pub fn table(sessions: &[Session], table: &'static Table) -> Result<Dataframe> {
                 .map(|unit| ("weight", unit)),
         );
     }
-    Ok(Dataframe::of_many(concat(plans, UnionArgs::default()).checked()?)?.with_units(units))
+    let origin =
+        sessions.iter().fold(0u64, |hash, session| hash.rotate_left(7).wrapping_mul(31) ^ session.identity());
+    Ok(Dataframe::scan(concat(plans, UnionArgs::default()).checked()?, origin)?.with_units(units))
 }

@@ -10,7 +10,7 @@ use std::ops::Range;
 /// What a column of the right table is called after, when the left has one of its name.
 const SUFFIX: &str = "_right";
 /// Columns whose numbers mean nothing outside their session.
-const SESSION_IDS: [&str; 5] = ["stack", "parent", "location", "module_id", "task"];
+pub const SESSION_IDS: [&str; 6] = ["stack", "parent", "location", "module_id", "task", "timer"];
 
 /// How to join by equal keys.
 #[derive(Clone, Debug)]

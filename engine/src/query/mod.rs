@@ -16,7 +16,7 @@ pub use sql::Expressions;
 pub use value::{Rows, Value};
 pub use write::Format;
 
-pub(crate) use joins::time_is_in;
+pub(crate) use joins::{SESSION_IDS, time_is_in};
 pub(crate) use sql::Units;
 
 use polars::prelude::*;
@@ -128,11 +128,6 @@ impl Dataframe {
     /// A table of a session.
     pub(crate) fn scan(plan: LazyFrame, session: u64) -> Result<Self> {
         Ok(Self { origin: Some(session), is_scan: true, ..Self::new(plan)? })
-    }
-
-    /// A table of many sessions. Its ids match no one session's.
-    pub(crate) fn of_many(plan: LazyFrame) -> Result<Self> {
-        Self::scan(plan, 0)
     }
 
     /// The next step of this query.

@@ -4,6 +4,7 @@ use super::sql::{Binder, Parsed};
 use super::{Dataframe, Expressions, Value, named};
 use polars::prelude::*;
 use rprof_model::{Result, error};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// A table, and the order that it was put in.
 pub struct Sorted {
@@ -20,7 +21,9 @@ impl Dataframe {
         else {
             return self.lazy().limit(count);
         };
-        let names: Vec<String> = (0..by.len()).map(|index| format!(" key {index}")).collect();
+        // polars takes two functions of one name on one input for the same, so no two get the same input.
+        static MADE: AtomicU64 = AtomicU64::new(0);
+        let names: Vec<String> = by.iter().map(|_| format!(" key {}", MADE.fetch_add(1, Relaxed))).collect();
         let keys: Vec<_> = by.iter().zip(&names).map(|(key, name)| key.clone().alias(name)).collect();
         let (sorted_by, order) = (names.clone(), order.clone());
         let cut = move |rows: LazyFrame| rows.sort(&sorted_by, order.clone()).limit(count);

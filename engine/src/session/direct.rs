@@ -22,6 +22,11 @@ impl Session {
         }
     }
 
+    /// The same for each opening of the same stacks.
+    pub(crate) fn identity(&self) -> u64 {
+        self.store.identity()
+    }
+
     /// The bytes of a table, if its file has just what the table has.
     pub(crate) fn file_size(&self, table: &Table) -> Option<u64> {
         let size = self.store.manifest.tables.get(table.name).map_or(0, |seal| seal.bytes);
@@ -59,7 +64,7 @@ impl Session {
         if self.is_narrowed() || self.names.renamed.is_some() || !self.path().exists() {
             return Err(error!("it is not as it was saved").help("save it first, with s:save(folder)"));
         } else if self.path().is_dir() {
-            hash.update(self.store.manifest.to_json()?);
+            hash.update(self.store.manifest_bytes()?);
         } else {
             let seal = manifest::Seal::of(self.path()).context(|| "cannot read it")?;
             hash.update([seal.bytes, seal.crc32.into()].map(u64::to_le_bytes).concat());

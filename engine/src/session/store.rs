@@ -195,6 +195,10 @@ impl Store {
             .ok_or_else(|| error!("{}: its checksum is not the one in the manifest", self.damaged(table)))
     }
 
+    pub fn manifest_bytes(&self) -> Result<Vec<u8>> {
+        std::fs::read(self.files.join(manifest::FILE_NAME)).context(|| "cannot read its manifest")
+    }
+
     /// Whether its tables are files that will last.
     pub fn is_saved(&self) -> bool {
         self.held.is_empty() && self.temporary.is_none() && !self.manifest.tables.is_empty()
