@@ -21,4 +21,4 @@ if ! has_standard_library && ! rustup target add "$target" 2> /dev/null; then
   export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUSTFLAGS="--sysroot=$sysroot"
 fi
 export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc
-cargo check --locked --target "$target" --package rprof-{collectors,c,gl,replay,sampler}
+cargo check --locked --target "$target" --package=rprof-{collectors,c,gl,replay,sampler}

@@ -114,20 +114,9 @@ impl Converter {
         // The sort is stable and merges runs, which is what the rings are.
         records.sort_by_key(|(time, _)| *time);
         let before = self.samples.len();
-        let mut rest = records.drain(..);
-        while let Some((time, record)) = rest.next() {
-            // The batch has waited, and left the cache.
-            if let Some((_, Record::Capture(later))) = rest.as_slice().get(1) {
-                batch.stacks[later.stack.clone()]
-                    .iter()
-                    .step_by(64)
-                    .take(40)
-                    .for_each(|byte| arch::prefetch(byte));
-                later.registers.inspect(|&index| arch::prefetch((&raw const batch.registers[index]).cast()));
-            }
+        for (time, record) in records.drain(..) {
             self.apply(time, record, batch);
         }
-        drop(rest);
         self.count += (self.samples.len() - before) as u64;
         batch.records = records;
         self.glimpse_waiting_threads();

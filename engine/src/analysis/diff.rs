@@ -89,15 +89,17 @@ impl Session {
 
     fn measured(&self, view: &View, keys: &[&str]) -> Result<Measured> {
         let (tree, shift) = (self.call_tree(view, keys)?, self.shift());
-        let samples: i64 = self.weights(view, &[], "count")?.stacks.iter().map(|row| row.weight).sum();
-        let quantum = if samples == 0 { 0.0 } else { tree.total as f64 / samples as f64 };
+        let stored: i64 = self.events()?.iter().map(|(_, samples)| samples).sum();
         // Samples arrive at random, so a sum of weights has the sum of their squares as its variance.
-        let squared = self.squared(quantum.max(1.0))?;
+        // The scale only keeps that sum within 64 bits.
+        let scale = (tree.total as f64 / stored.max(1) as f64).max(1.0);
+        let squared = self.squared(scale)?;
         let squares = squared.call_tree(view, keys)?;
+        let quantum = if tree.total == 0 { 0.0 } else { squares.total as f64 * scale / tree.total as f64 };
         let costs = |tree: &CallTree<'_>| tree.costs(|_, node| Some((node.group, node.key)));
         let variances: PlHashMap<_, _> = costs(&squares)
             .into_iter()
-            .map(|((group, key), cost)| ((group, squares.key(key)), cost.own as f64 * quantum.max(1.0)))
+            .map(|((group, key), cost)| ((group, squares.key(key)), cost.own as f64 * scale))
             .collect();
         let own = costs(&tree).into_iter().filter(|(_, cost)| cost.own != 0).map(|((group, key), cost)| {
             let key = tree.key(key);
