@@ -19,7 +19,7 @@ static const char *const SHADERS[] = {
     "out vec4 colour;\n"
     "void main() {\n"
     "  float glow = heat[int(gl_FragCoord.x)];\n"
-    "  for (int i = 0; i < 40; i++) glow = sin(glow) + 1.0;\n"
+    "  for (int i = 0; i < 80; i++) glow = sin(glow) + 1.0;\n"
     "  colour = vec4(glow * 0.5);\n"
     "}"};
 

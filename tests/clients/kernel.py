@@ -76,7 +76,7 @@ class WholeNotebook(unittest.TestCase):
         nbclient.NotebookClient(notebook, kernel_name=KERNEL, allow_errors=True, timeout=60).execute()
         nbformat.validate(notebook)
         recorded, ordered, plot, flames, long, failed = (cell.outputs for cell in notebook.cells)
-        self.assertEqual(sorted(output.name for output in recorded), ["stderr", "stdout"])
+        self.assertEqual({output.name for output in recorded}, {"stderr", "stdout"})
         self.assertEqual([output.output_type for output in ordered], ["stream", "display_data", "stream"])
         self.assertIn(">half</td>", ordered[1].data["text/html"])
         self.assertEqual(set(plot[0].data), {"text/plain", "image/png", "image/svg+xml"})

@@ -4,7 +4,7 @@ use crate::sandbox::Sandbox;
 
 fn with_fixture(name: &str) -> Sandbox {
     let sandbox = Sandbox::new();
-    sandbox.ok("cp $CHECKOUT/tests/fixtures/* .");
+    sandbox.ok("cp -r $CHECKOUT/tests/fixtures/* .");
     sandbox.open(name);
     sandbox
 }
