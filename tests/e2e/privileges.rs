@@ -167,3 +167,19 @@ fn exact_counts_need_no_privileges() {
         assert_near!(faults.parse().unwrap(), 5150.0, 150.0);
     }
 }
+
+#[test]
+fn a_setuid_program_is_said_to_be_hidden_unless_the_whole_system_is_sampled() {
+    require!(is_root(), "root");
+    let sandbox = Sandbox::new();
+    sandbox.compile("split.c", "app", "");
+    sandbox.ok("cp app other; cp $(which id) id; chown nobody other id; chmod u+s other id");
+    require!(sandbox.ok("./id -un") == "nobody", "a temporary folder that allows setuid");
+    sandbox.record("sh -c './app 0.1; ./other 0.1'");
+    assert_eq!(sandbox.diagnostics()["not-sampled"], 1.0);
+    let faults = |program| format!("rprof.stat{{'{program}', 0.3}}:filter[[metric = 'page-faults']][1].mean");
+    assert_has!(sandbox.lua(&format!("{} > 0, {}", faults("./app"), faults("./other"))), "true\tnil");
+    sandbox.record("-a ./other 0.3");
+    assert_eq!(sandbox.diagnostics()["not-sampled"], 0.0);
+    assert_near!(sandbox.seconds("s:filter([[process = 'other']]):top()")["half"], 0.15, 0.05);
+}

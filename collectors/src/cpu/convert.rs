@@ -53,6 +53,7 @@ pub struct Converter {
     diagnostics: Diagnostics,
     shortfalls: Shortfalls,
     is_paused: bool,
+    pub may_see_every_process: bool,
     journaled_locations: usize,
     journaled_stacks: usize,
     /// The samples made so far.
@@ -75,6 +76,7 @@ impl Converter {
             diagnostics,
             shortfalls: Shortfalls::default(),
             is_paused: true,
+            may_see_every_process: false,
             journaled_locations: 0,
             journaled_stacks: 0,
             count: 0,
@@ -88,6 +90,7 @@ impl Converter {
         converter.code.architecture = architecture;
         converter.code.modules.set_origin(origin);
         (converter.tasks.is_from_file, converter.is_paused) = (true, false);
+        converter.may_see_every_process = true;
         converter
     }
 
@@ -139,6 +142,13 @@ impl Converter {
             Record::Name { thread, name, is_exec } => self.tasks.rename(thread, name, is_exec),
             Record::Fork { child, parent } => self.tasks.fork(child, parent),
             Record::Exit(thread) => {
+                if self.tasks.is_gaining_privileges(thread) {
+                    if self.may_see_every_process {
+                        return;
+                    }
+                    let message = "setuid programs, and their children, were hidden by the kernel; sample the whole system to see them";
+                    self.diagnostics.add("not-sampled", 1, message);
+                }
                 self.waits.cancel(thread);
                 self.tasks.exit(thread, time);
             }

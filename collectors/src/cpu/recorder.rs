@@ -71,9 +71,10 @@ impl Recorder {
             ..describe(options, &sampling, info)
         };
         journal.append(&Chunk { info: info.clone(), events: events.clone(), ..Chunk::default() })?;
-        let shared = Shared::new(source, info, events);
-        let converter =
+        let mut converter =
             Converter::new(sampling, sampling.wall.then_some(specs.len() as EventId), diagnostics);
+        converter.may_see_every_process = info.system;
+        let shared = Shared::new(source, info, events);
 
         let job = || "cannot start the recorder";
         let (control, drainers_end) = UnixStream::pair().context(job)?;

@@ -48,6 +48,10 @@ impl AddressSpace {
             .splice(first..past, [below, Some(Mapping { start, end, content }), above].into_iter().flatten());
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.mappings.is_empty()
+    }
+
     #[inline]
     pub fn find(&self, address: u64) -> Option<Content> {
         let mapping = self.mappings.get(self.mappings.partition_point(|mapping| mapping.end <= address))?;

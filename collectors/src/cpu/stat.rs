@@ -26,7 +26,7 @@ pub struct Measure {
     pub name: String,
     /// `ns`, `bytes` or `count`.
     pub unit: &'static str,
-    /// None if the event never had a counter.
+    /// None if the event never had a counter, or the program is setuid.
     pub value: Option<f64>,
     /// The share of the run that was counted, from 0 to 100. Below 100 the value is scaled up.
     pub counted_pct: f64,
@@ -128,7 +128,11 @@ impl Stat {
         for (event, copies) in self.events.iter().zip(counters) {
             let readings: Vec<_> = copies.iter().filter_map(|copy| copy.read().ok()).collect();
             let counted: u64 = readings.iter().map(|reading| reading.value).sum();
+            // The kernel takes the counters away from a setuid program, and then they see next to none of its time.
+            let is_hidden =
+                readings.iter().all(|reading| (reading.enabled as i64) < (usage.user + usage.system) / 10);
             let scale = multiplexing_scale(&[readings])
+                .filter(|_| !is_hidden)
                 .map(|scale| if event.can_be_multiplexed() { scale } else { 1.0 });
             let is_partial = !sees_kernel && !event.is_clock() && !event.name.contains(':');
             measures.push(Measure {

@@ -126,6 +126,12 @@ impl Tasks {
         }
     }
 
+    /// Whether a thread's exit only means that it has started a setuid program: the kernel then
+    /// takes its events away, between the exec and the first mapping.
+    pub fn is_gaining_privileges(&self, id: ThreadId) -> bool {
+        self.processes.get(&id.pid).is_some_and(|process| process.is_loading && process.space.is_empty())
+    }
+
     pub fn exit(&mut self, id: ThreadId, time: i64) {
         if let Some(thread) = self.threads.get_mut(&id.tid) {
             thread.exited_at = Some(time);

@@ -20,6 +20,12 @@ pub fn sample(
     batch: &mut Batch,
 ) -> Option<Record> {
     let thread = ThreadId { pid: sample.pid?, tid: sample.tid? };
+    // A guest's code cannot be named, and the stack that comes with it is its host's.
+    if matches!(sample.cpu_mode, CpuMode::GuestKernel | CpuMode::GuestUser | CpuMode::Hypervisor) {
+        let (kernel, chain, stack) = Default::default();
+        let cpu = sample.cpu;
+        return Some(Record::Capture(Capture { thread, cpu, cause, kernel, chain, registers: None, stack }));
+    }
     let mut frames_in = |wanted| {
         let (start, mut context) = (batch.addresses.len(), 0);
         let entries =

@@ -100,6 +100,13 @@ pub(super) fn names_in(folder: &Path) -> Vec<String> {
     names
 }
 
+/// The number and the CPUs of each PMU that serves only some.
+fn core_pmus() -> Vec<(u64, Vec<u32>)> {
+    let describe =
+        |pmu: PathBuf| Some((procfs::value(pmu.join("type"))?, procfs::cpu_list(pmu.join("cpus"))?));
+    names_in(Path::new(PMUS)).into_iter().filter_map(|name| describe(Path::new(PMUS).join(name))).collect()
+}
+
 /// Parses names, each of which may be a list with commas, leaving out repeats.
 pub fn parse_all(lists: &[String]) -> Result<Vec<EventSpec>> {
     let mut events: Vec<EventSpec> = Vec::new();
@@ -119,7 +126,7 @@ pub fn parse_all(lists: &[String]) -> Result<Vec<EventSpec>> {
 }
 
 fn is_modifiers(text: &str) -> bool {
-    text.chars().all(|c| "ukhpGH".contains(c))
+    text.chars().all(|c| "ukp".contains(c))
 }
 
 impl EventSpec {
@@ -246,12 +253,15 @@ impl EventSpec {
 
     /// The core PMUs of a hybrid CPU, where a generic event has to name one. Otherwise none.
     pub fn hybrid_pmus(&self) -> Vec<(u64, Vec<u32>)> {
-        let describe =
-            |pmu: PathBuf| Some((procfs::value(pmu.join("type"))?, procfs::cpu_list(pmu.join("cpus"))?));
-        let pmus = names_in(Path::new(PMUS)).into_iter().map(|name| Path::new(PMUS).join(name));
         let is_generic = [PERF_TYPE_HARDWARE, PERF_TYPE_HW_CACHE].contains(&self.kind);
-        let cores: Vec<_> = if is_generic { pmus.filter_map(describe).collect() } else { Vec::new() };
+        let cores = if is_generic { core_pmus() } else { Vec::new() };
         if cores.len() > 1 { cores } else { Vec::new() }
+    }
+
+    /// The only CPUs that have it, if it is of one kind of core.
+    pub fn only_cpus(&self) -> Option<Vec<u32>> {
+        let cores = if self.can_be_multiplexed() { core_pmus() } else { Vec::new() };
+        cores.into_iter().find(|(pmu, _)| *pmu == u64::from(self.kind)).map(|(_, cpus)| cpus)
     }
 
     /// The start of a request for it: disabled, and on `CLOCK_MONOTONIC`.

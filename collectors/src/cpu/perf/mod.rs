@@ -104,7 +104,7 @@ impl PerfSource {
         for (index, stream) in self.reader.streams.iter().enumerate() {
             let mut counters = Vec::new();
             for (cpu, _, ring) in self.rings.iter().filter(|(_, channel, _)| *channel == stream.channel()) {
-                let mut attr = stream.attributes_on(*cpu);
+                let Some(mut attr) = stream.attributes_on(*cpu) else { continue };
                 let is_side_band = stream.role == Role::SideBand;
                 attr.set_inherit((tid != EVERY_PROCESS).into());
                 attr.set_enable_on_exec((is_before_exec && (is_side_band || self.starts_on_exec)).into());

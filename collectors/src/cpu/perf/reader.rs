@@ -93,6 +93,11 @@ impl Reader {
                 batch.diagnostics.add("throttled", 1, message);
                 None
             }
+            Ok(EventRecord::Raw(raw)) if kind == RecordType::LOST_SAMPLES => {
+                let count = { raw.data }.read_u64::<byteorder::NativeEndian>().unwrap_or(1);
+                batch.diagnostics.add("lost-samples", count, "samples were dropped by the hardware");
+                None
+            }
             Ok(other) => {
                 let common =
                     raw.common_data().ok().filter(|common| role != Role::Switches || counts(common.tid));

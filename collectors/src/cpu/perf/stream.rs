@@ -35,7 +35,8 @@ pub struct Stream {
     pub event: EventSpec,
     pub attr: perf_event_attr,
     pub layout: RecordParseInfo,
-    pub hybrid_pmus: Vec<(u64, Vec<u32>)>,
+    hybrid_pmus: Vec<(u64, Vec<u32>)>,
+    only_cpus: Option<Vec<u32>>,
 }
 
 const IDENTITY: u32 =
@@ -114,7 +115,7 @@ impl Stream {
         let (parsed, _) = PerfEventAttr::parse::<_, byteorder::NativeEndian>(bytes)
             .context(|| format!("event '{}'", event.name))?;
         let layout = RecordParseInfo::new(&parsed, Endianness::NATIVE);
-        Ok(Self { role, hybrid_pmus: event.hybrid_pmus(), event, attr, layout })
+        Ok(Self { role, hybrid_pmus: event.hybrid_pmus(), only_cpus: event.only_cpus(), event, attr, layout })
     }
 
     pub fn channel(&self) -> Channel {
@@ -125,9 +126,11 @@ impl Stream {
         }
     }
 
-    pub fn attributes_on(&self, cpu: u32) -> perf_event_attr {
+    /// None if the CPU is of a kind that lacks the event.
+    pub fn attributes_on(&self, cpu: u32) -> Option<perf_event_attr> {
         let pmu = self.hybrid_pmus.iter().find(|(_, cpus)| cpus.contains(&cpu)).map_or(0, |(pmu, _)| *pmu);
-        perf_event_attr { config: self.attr.config | pmu << 32, ..self.attr }
+        let has_it = self.only_cpus.as_ref().is_none_or(|cpus| cpus.contains(&cpu));
+        has_it.then_some(perf_event_attr { config: self.attr.config | pmu << 32, ..self.attr })
     }
 
     /// Roughly the bytes a second that it writes on a busy CPU.
