@@ -62,6 +62,11 @@ fn a_damaged_trace_keeps_its_first_calls_or_says_why_it_has_none() {
     let cut = sandbox.try_lua("#rprof.open('cut.trace').gl_calls");
     assert!((10.0..all).contains(&cut.stdout.parse().unwrap()), "{}", cut.stdout);
     assert_has!(cut.stderr, "warning");
+    let theirs =
+        sandbox.ok("head -c -200 app.trace > half.trace; apitrace dump -v half.trace | grep -c '^[0-9]* gl'");
+    let ours = sandbox.number("#rprof.open('half.trace').gl_calls:filter([[name like 'gl%']])");
+    assert_near!(ours, theirs.parse().unwrap(), 2.0);
+    assert!(ours > 10.0);
     for (name, cause) in [("empty.trace", "empty"), ("bare.trace", "empty"), ("other.trace", "")] {
         assert_has!(sandbox.lua_error(&format!("rprof.open('{name}')")), name, cause);
         assert_has!(sandbox.fails(1, &format!("rprof-shell replay {name}")), name);

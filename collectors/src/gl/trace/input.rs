@@ -1,5 +1,6 @@
 //! A trace's bytes, out of their container and a block at a time.
 
+use super::partial;
 use std::io::{self, Read};
 
 const BLOCK: usize = 1 << 20;
@@ -38,6 +39,14 @@ pub fn read_packed_block(file: &mut impl Read, packed: &mut Vec<u8>) -> io::Resu
         Ok(1..=LARGEST_BLOCK) => Ok(()),
         _ => Err(io::Error::other("a block has no valid length")),
     }
+}
+
+fn unpack(packed: &[u8], block: &mut Vec<u8>) -> io::Result<usize> {
+    if packed.is_empty() {
+        return Ok(0);
+    }
+    block.resize(snap::raw::decompress_len(packed)?.min(LARGEST_BLOCK), 0);
+    Ok(snap::raw::Decoder::new().decompress(packed, block)?)
 }
 
 enum Container {
@@ -102,14 +111,13 @@ impl Input {
     fn refill(&mut self) -> Parsed<()> {
         (self.passed, self.at) = (self.position(), 0);
         let filled = match &mut self.container {
-            Container::Snappy { file, packed } => read_packed_block(file, packed).and_then(|()| {
-                self.block.resize(snap::raw::decompress_len(packed)?, 0);
-                if packed.is_empty() {
-                    Ok(0)
-                } else {
-                    Ok(snap::raw::Decoder::new().decompress(packed, &mut self.block)?)
+            Container::Snappy { file, packed } => match read_packed_block(file, packed) {
+                Err(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => {
+                    self.is_cut = true;
+                    unpack(&partial::whole_part(packed), &mut self.block)
                 }
-            }),
+                read => read.and_then(|()| unpack(packed, &mut self.block)),
+            },
             Container::Stream(stream) => {
                 self.block.resize(BLOCK, 0);
                 stream.read(&mut self.block)

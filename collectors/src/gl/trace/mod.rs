@@ -2,6 +2,7 @@
 
 mod calls;
 pub mod input;
+mod partial;
 mod repeats;
 #[cfg(test)]
 mod tests;
