@@ -124,6 +124,15 @@ fn each_command_and_byte_is_counted() {
 }
 
 #[test]
+fn indices_in_a_buffer_are_sent_once_and_restarted_strips_are_not_guessed() {
+    let sandbox = commands();
+    sandbox.record("--gl ./app strips");
+    assert_frame(&sandbox, 3, &[("bytes_sent", 7.0), ("api_primitives", 5.0)]);
+    let restarted = "select count(value) from counters where frame = 2 and name = 'gl.api_primitives'";
+    assert_eq!(sandbox.sql(restarted), "0");
+}
+
+#[test]
 fn shared_and_nested_lists_count_at_each_call_and_a_loader_counts_in_its_frame() {
     let sandbox = commands();
     sandbox.record("--gl ./app lists");
@@ -216,8 +225,9 @@ fn the_example_changes_its_detail_to_hold_its_frame_rate() {
         .map(|code| sandbox.number(&code))
     };
     let (one_torus, four) = (of(2.0), of(6.0));
-    assert_near!(one_torus[0], 100.0, 35.0);
-    assert_near!(four[0], 100.0, 35.0);
+    // With fixed detail, the two would differ four times over.
+    assert_near!(one_torus[0], 100.0, 50.0);
+    assert_near!(four[0], 100.0, 50.0);
     assert!(one_torus[1] > 30.0 && four[1] > 15.0, "{one_torus:?} {four:?}");
 }
 

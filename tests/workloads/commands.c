@@ -56,6 +56,21 @@ static void everything(void) {
     glXMakeCurrent(display, window, context);
 }
 
+/* Two strips of one triangle each, from buffers that are never bound. */
+static void strips(int restarts) {
+    static const GLubyte indices[] = {0, 1, 2, 255, 0, 2, 3};
+    GLuint array, buffers[2];
+    glCreateVertexArrays(1, &array), glCreateBuffers(2, buffers);
+    glNamedBufferData(buffers[0], sizeof indices, indices, GL_STATIC_DRAW);
+    glNamedBufferData(buffers[1], 256 * 8, NULL, GL_STATIC_DRAW);
+    glVertexArrayElementBuffer(array, buffers[0]);
+    glVertexArrayVertexBuffer(array, 0, buffers[1], 0, 8), glVertexArrayAttribFormat(array, 0, 2, GL_FLOAT, 0, 0);
+    glEnableVertexArrayAttrib(array, 0), glBindVertexArray(array);
+    (restarts ? glEnable : glDisable)(GL_PRIMITIVE_RESTART_FIXED_INDEX);
+    glDrawElements(GL_TRIANGLE_STRIP, sizeof indices, GL_UNSIGNED_BYTE, NULL);
+    glDeleteVertexArrays(1, &array), glDeleteBuffers(2, buffers);
+}
+
 /* From a second context: list 1 is a triangle and a bind, and list 2 calls it twice. */
 static void *load(void *other) {
     glXMakeCurrent(display, open_window(), (GLXContext)other);
@@ -125,6 +140,8 @@ int main(int argc, char **argv) {
             pthread_join(loader, NULL);
         } else if (!strcmp(which, "lists")) {
             glCallList(2), glListBase(1), glCallLists(2, GL_UNSIGNED_BYTE, "\0\1");
+        } else if (!strcmp(which, "strips")) {
+            strips(frame == 2);
         } else if (!strcmp(which, "queries")) {
             own_queries(frame);
         }

@@ -38,7 +38,8 @@ pub const HOOKS: &[(When, &str, &str)] = &[
     (After, "glDrawArrays(Instanced(BaseInstance)?)?", "c.draw(<mode>, &[<count>], <instancecount|primcount|1>, 0)"),
     (After, "glDraw(Range)?Elements(Instanced)?(BaseVertex)?(BaseInstance)?", "c.draw(<mode>, &[<count>], <instancecount|primcount|1>, <type>)"),
     (After, "glMultiDraw(Arrays|Elements(BaseVertex)?)", "c.draw(<mode>, items(<count>, <drawcount|primcount>), 1, <type|0>)"),
-    (After, "gl(Multi)?Draw(Arrays|Elements)Indirect.*|glDrawTransformFeedback.*|glEvalMesh[12]", "c.draw_unseen()"),
+    (After, "gl(Multi)?Draw(Arrays|Elements)Indirect.*|gl(Multi)?DrawMeshTasks.*|glDrawTransformFeedback.*|glEvalMesh[12]", "c.draw_unseen()"),
+    (After, "gl(Enable|Disable)", "c.switch(<cap>, Switch::<$1>)"),
     (After, "glPatchParameteri", "c.patch_parameter(<pname>, <value>)"),
     (After, "glViewport", "c.viewport(<width>, <height>)"),
     (After, "glBindFramebuffer", "c.bind_framebuffer(<target>, <framebuffer>)"),
@@ -69,7 +70,7 @@ pub const HOOKS: &[(When, &str, &str)] = &[
     (After, "glCreateTextures", "c.create_textures(<target>, items(<textures>, <n>))"),
     (After, "glDeleteTextures", "c.delete_textures(items(<textures>, <n>))"),
     (After, "glGetn?(Compressed)?TexImage|glGet(Compressed)?TextureImage", "c.get_image(Place::of(<texture|None>, <target|0>, <level|lod>), <format|0>, <type|0>)"),
-    (After, "glGet(Compressed)?TextureSubImage", "c.count(GetTexImages, 1.0); c.pack(pixel_bytes([<width>, <height>, <depth>], <format|0>, <type|0>))"),
+    (After, "glGet(Compressed)?TextureSubImage", "c.count_now(GetTexImages, 1.0); c.pack(pixel_bytes([<width>, <height>, <depth>], <format|0>, <type|0>))"),
 
     // Buffers, and arrays in the program's memory.
     (After, "glBindBuffer", "c.bind_buffer(<target>, <buffer>)"),
@@ -86,6 +87,8 @@ pub const HOOKS: &[(When, &str, &str)] = &[
     (After, "gl(Enable|Disable)VertexAttribArray", "c.arrays.enable(Array::Generic(<index>), Switch::<$1>)"),
     (After, "glClientActiveTexture", "c.arrays.select_unit(<texture>)"),
     (After, "glBindVertexArray", "c.arrays.bind(<array>)"),
+    (After, "glVertexArrayElementBuffer", "c.arrays.set_index_buffer(<vaobj>, <buffer>)"),
+    (After, "glDeleteVertexArrays", "c.arrays.delete(items(<arrays>, <n>))"),
     (After, "glPushClientAttrib", "c.push_client_state(<mask>)"),
     (After, "glPopClientAttrib", "c.pop_client_state()"),
 

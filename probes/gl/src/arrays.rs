@@ -62,6 +62,20 @@ impl Arrays {
         &mut self.bound.index_buffer
     }
 
+    pub fn set_index_buffer(&mut self, name: u32, buffer: u32) {
+        let object = if name == self.name { &mut self.bound } else { self.others.entry(name).or_default() };
+        object.index_buffer = buffer;
+    }
+
+    pub fn delete(&mut self, names: &[u32]) {
+        for &name in names.iter().filter(|&&name| name != 0) {
+            if name == self.name {
+                self.bind(0);
+            }
+            self.others.remove(&name);
+        }
+    }
+
     fn change(&mut self, array: Array, is_enabled: Option<bool>, bytes: Option<i64>) {
         let (array, arrays) =
             (if array == Array::TexCoord { Array::Unit(self.unit) } else { array }, &mut self.bound.arrays);

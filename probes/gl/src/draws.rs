@@ -1,15 +1,30 @@
 //! Draw calls, and the vertices and primitives that they state.
 
+use crate::arrays::Switch;
 use crate::constants::*;
 use crate::context::Context;
 use crate::transfers::type_bytes;
 use rprof_probe_shared::gl::Instrument::*;
+
+/// The modes whose primitives share vertices.
+const CONNECTED: [u32; 8] = [
+    GL_LINE_STRIP,
+    GL_LINE_LOOP,
+    GL_TRIANGLE_STRIP,
+    GL_TRIANGLE_FAN,
+    GL_QUAD_STRIP,
+    GL_POLYGON,
+    GL_LINE_STRIP_ADJACENCY,
+    GL_TRIANGLE_STRIP_ADJACENCY,
+];
 
 pub struct Draws {
     /// The mode of the glBegin that is open.
     block: Option<u32>,
     vertices: i64,
     patch_vertices: i64,
+    /// Whether an index may restart a primitive: one of the program's choice, or the largest.
+    restarts: [bool; 2],
     viewport: f64,
     is_on_window: bool,
     /// The largest viewport of the interval, with any on the window ahead of the others.
@@ -23,6 +38,7 @@ impl Draws {
             block: None,
             vertices: 0,
             patch_vertices: 3,
+            restarts: [false; 2],
             viewport,
             is_on_window: true,
             largest: (false, 0.0),
@@ -89,6 +105,15 @@ impl Context {
         }
     }
 
+    #[inline]
+    pub fn switch(&mut self, name: u32, switch: Switch) {
+        match name {
+            GL_PRIMITIVE_RESTART => self.draws.restarts[0] = switch == Switch::Enable,
+            GL_PRIMITIVE_RESTART_FIXED_INDEX => self.draws.restarts[1] = switch == Switch::Enable,
+            _ => {}
+        }
+    }
+
     pub fn begin(&mut self, mode: u32) {
         (self.draws.block, self.draws.vertices) = (Some(mode), 0);
     }
@@ -126,6 +151,10 @@ impl Context {
     /// `index_type` is 0 for a draw with no indices.
     pub fn draw(&mut self, mode: u32, counts: &[i32], instances: i32, index_type: u32) {
         self.count(DrawCalls, 1.0);
+        // Only the indices tell how many strips there are.
+        if index_type != 0 && self.draws.restarts.contains(&true) && CONNECTED.contains(&mode) {
+            self.count(ApiPrimitives, f64::NAN);
+        }
         let index_bytes =
             if self.arrays.has_index_buffer() { 0 } else { type_bytes(index_type).unwrap_or(0) };
         for &count in counts.iter().filter(|&&count| count > 0) {
