@@ -85,7 +85,7 @@ impl Kernel<'_> {
                     .into_iter()
                     .map(|text| json!({"source": "page", "data": {"text/plain": text}, "start": 0}))
                     .collect();
-                json!({"status": "ok", "execution_count": count, "payload": pages, "user_expressions": {}})
+                json!({"status": "ok", "execution_count": count, "payload": pages, "user_expressions": self.expressions(content)})
             }
             Err(error) => {
                 let name = if error.kind == ErrorKind::Interrupted { "KeyboardInterrupt" } else { "error" };
@@ -99,6 +99,22 @@ impl Kernel<'_> {
                 failure
             }
         }
+    }
+
+    /// The values that a client asks for along with a cell.
+    fn expressions(&self, content: &Value) -> Value {
+        let answer = |code: &Value| {
+            let values = entry::evaluate(
+                self.interpreter,
+                code.as_str().unwrap_or_default(),
+                Origin::Named("expression"),
+            )?;
+            let data = self.interpreter.blocks(&values)?.last().map_or(Ok(json!({})), bundle)?;
+            Result::<_>::Ok(json!({"status": "ok", "data": data, "metadata": {}}))
+        };
+        let failure = |error: rprof_model::Error| json!({"status": "error", "ename": "error", "evalue": error.message, "traceback": []});
+        let asked = content["user_expressions"].as_object().into_iter().flatten();
+        asked.map(|(name, code)| (name.clone(), answer(code).unwrap_or_else(failure))).collect()
     }
 
     /// Help on the name at the cursor, or else on the function whose arguments it is in.

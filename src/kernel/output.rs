@@ -51,7 +51,7 @@ pub fn bundle(block: &Block) -> Result<Value> {
     let mut data = json!({"text/plain": block.text(PLAIN)?});
     match block {
         Block::Picture(picture) if picture.is_still() => {
-            data["image/svg+xml"] = picture.svg().into();
+            // JupyterLab would prefer an SVG, and crop it to the cell.
             data["image/png"] = BASE64_STANDARD.encode(picture.png()?).into();
         }
         Block::Picture(picture) => {

@@ -55,6 +55,12 @@ class Protocol(jupyter_kernel_test.KernelTests):
             self.flush_channels()
             self.assertEqual(self.execute_helper("kept")[1][0]["content"]["data"]["text/plain"], "7")
 
+    def test_expressions_come_back_with_the_cell(self):
+        asked = {"twice": "2 * half", "wrong": "error('planted')"}
+        answers = self.kc.execute("half = 21", user_expressions=asked, reply=True, timeout=15)["content"]["user_expressions"]
+        self.assertEqual(answers["twice"]["data"], {"text/plain": "42"})
+        self.assertIn("planted", answers["wrong"]["evalue"])
+
     def test_a_request_with_the_wrong_key_is_not_run(self):
         key, self.kc.session.key = self.kc.session.key, b"another"
         self.kc.execute("unsigned = true")
@@ -79,11 +85,11 @@ class WholeNotebook(unittest.TestCase):
         self.assertEqual({output.name for output in recorded}, {"stderr", "stdout"})
         self.assertEqual([output.output_type for output in ordered], ["stream", "display_data", "stream"])
         self.assertIn(">half</td>", ordered[1].data["text/html"])
-        self.assertEqual(set(plot[0].data), {"text/plain", "image/png", "image/svg+xml"})
+        self.assertEqual(set(plot[0].data), {"text/plain", "image/png"})
         self.assertIn("more bytes", long[-1].text)
         self.assertEqual(failed[0].evalue, "cell 6:2: unknown column 'nonsense'")
         with open("flames.html", "w") as page:
-            page.write(flames[0].data["text/html"])
+            page.write(flames[0].data["text/html"].replace('style="', 'style="display:none;', 1))
 
 
 unittest.main()

@@ -44,6 +44,8 @@ function flameGraph(svg) {
 
   function layOut() {
     const width = svg.getBoundingClientRect().width;
+    // A notebook may run this before it has given its output any room.
+    if (width <= 2 * margin) return;
     const scale = (width - 2 * margin) / (focus.weight || 1);
     for (const frame of frames) {
       const left = Math.max(frame.start - focus.start, 0);
@@ -119,7 +121,6 @@ function flameGraph(svg) {
       search.focus();
     }
   });
-  addEventListener("resize", layOut);
   svg.setAttribute("width", "100%");
   element("search-box").removeAttribute("display");
   element("details").textContent = hint;
@@ -132,5 +133,10 @@ function flameGraph(svg) {
   scroller.addEventListener("scroll", () => {
     element("header").setAttribute("transform", `translate(0 ${svg.parentElement?.scrollTop ?? scrollY})`);
   });
-  addEventListener("load", () => scroller.scrollTo(0, Number(svg.getAttribute("height"))));
+  let wasShown = false;
+  new ResizeObserver(() => {
+    layOut();
+    if (!wasShown) scroller.scrollTo(0, Number(svg.getAttribute("height")));
+    wasShown = svg.getBoundingClientRect().width > 0;
+  }).observe(svg.parentElement ?? svg);
 }
