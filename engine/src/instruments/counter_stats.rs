@@ -12,30 +12,51 @@ type Series = ([Option<String>; 4], Option<i64>);
 /// For each series, its frames and their values, of which NaN is a null.
 type Readings = PlIndexMap<Series, Vec<(i64, f64)>>;
 
-fn add(all: &mut Readings, batch: DataFrame) -> Result<()> {
+/// Equal for two rows of an array only if their texts are, and much quicker to compare than those.
+#[inline]
+fn identity(texts: &<StringType as PolarsDataType>::Array, row: usize) -> u128 {
+    texts.get(row).map_or(u128::MAX, |_| texts.views()[row].as_u128())
+}
+
+fn add(all: &mut Readings, mut batch: DataFrame) -> Result<()> {
+    batch.rechunk_mut();
     let mut texts = Vec::new();
     for name in ["name", "unit", "kind", "surface"] {
-        texts.push(batch.column(name).and_then(Column::str).checked()?.iter());
+        texts.push(batch.column(name).and_then(Column::str).checked()?.downcast_as_array());
     }
-    let integers = |name| batch.column(name).and_then(Column::i64).map(ChunkedArray::iter).checked();
-    let values = batch.column("value").and_then(Column::f64).checked()?.iter();
-    let mut of_batch = PlIndexMap::<_, Vec<_>>::default();
-    let mut next = 0;
-    for ((pid, frame), value) in integers("pid")?.zip(integers("frame")?).zip(values) {
-        let series = (std::array::from_fn::<_, 4, _>(|index| texts[index].next().flatten()), pid);
+    let integers =
+        |name| batch.column(name).and_then(Column::i64).map(|all| all.downcast_as_array().iter()).checked();
+    let values = batch.column("value").and_then(Column::f64).checked()?.downcast_as_array().iter();
+    let (mut indexes, mut next) = (PlIndexMap::default(), 0);
+    for (row, ((pid, frame), value)) in integers("pid")?.zip(integers("frame")?).zip(values).enumerate() {
+        let text = |index: usize| identity(texts[index], row);
+        // A tuple, since arrays are compared by a call that takes longer than all the rest.
+        let series = (text(0), text(1), text(2), text(3), pid);
         // Each frame has its counters in the same order.
-        if of_batch.get_index(next).is_none_or(|(expected, _)| *expected != series) {
-            let entry = of_batch.entry(series);
+        if indexes.get_index(next).is_none_or(|(expected, _)| *expected != series) {
+            let entry = indexes.entry(series);
             next = entry.index();
-            entry.or_default();
+            entry.or_insert_with(|| {
+                let entry = all.entry((
+                    std::array::from_fn(|index| texts[index].get(row).map(String::from)),
+                    pid.copied(),
+                ));
+                let index = entry.index();
+                entry.or_default();
+                index
+            });
         }
-        of_batch[next].push((frame.unwrap_or_default(), value.unwrap_or(f64::NAN)));
+        all[indexes[next]].push((frame.copied().unwrap_or_default(), value.copied().unwrap_or(f64::NAN)));
         next += 1;
     }
-    for ((texts, pid), mut readings) in of_batch {
-        all.entry((texts.map(|text| text.map(String::from)), pid)).or_default().append(&mut readings);
-    }
     Ok(())
+}
+
+struct Stats {
+    frames: i64,
+    sum: f64,
+    least: f64,
+    most: f64,
 }
 
 impl Session {
@@ -43,7 +64,7 @@ impl Session {
     pub fn counter_stats(&self) -> Result<Dataframe> {
         let columns = ["name", "unit", "kind", "surface", "pid", "frame", "value"].map(named);
         let steady = self.table("counters")?.lazy().filter(named("frame").gt(0)).select(columns);
-        let mut by_counter = PlIndexMap::<_, Vec<f64>>::default();
+        let mut by_counter = PlIndexMap::default();
         for (([name, unit, kind, _], _), mut readings) in run::fold(steady, Readings::default(), add)? {
             readings.sort_by_key(|(frame, _)| *frame);
             // The contexts of a process add up in each of its frames, and one null makes the sum a null.
@@ -51,17 +72,19 @@ impl Session {
             let in_frames = readings
                 .chunk_by(|a, b| a.0 == b.0)
                 .filter_map(|frame| frame.iter().map(|(_, value)| *value).reduce(combine));
-            by_counter
-                .entry([name, unit, kind])
-                .or_default()
-                .extend(in_frames.filter(|value| !value.is_nan()));
+            let none = Stats { frames: 0, sum: 0.0, least: f64::INFINITY, most: f64::NEG_INFINITY };
+            let stats = by_counter.entry([name, unit, kind]).or_insert(none);
+            for value in in_frames.filter(|value| !value.is_nan()) {
+                (stats.frames, stats.sum) = (stats.frames + 1, stats.sum + value);
+                (stats.least, stats.most) = (stats.least.min(value), stats.most.max(value));
+            }
         }
-        let stats = columns!(by_counter, |([name, unit, kind], values)|
+        let stats = columns!(by_counter, |([name, unit, kind], stats)|
             "name" => name.as_deref(),
-            "per_frame" => (!values.is_empty()).then(|| values.iter().sum::<f64>() / values.len() as f64),
-            "min" => values.iter().copied().reduce(f64::min),
-            "max" => values.iter().copied().reduce(f64::max),
-            "frames" => values.len() as i64,
+            "per_frame" => (stats.frames > 0).then(|| stats.sum / stats.frames as f64),
+            "min" => (stats.frames > 0).then_some(stats.least),
+            "max" => (stats.frames > 0).then_some(stats.most),
+            "frames" => stats.frames,
             "unit" => unit.as_deref(),
             "kind" => kind.as_deref())?;
         Ok(Dataframe::from(stats)
