@@ -20,10 +20,13 @@ fn inlined_code_counts_on_its_own_line_or_on_request_on_its_callers() {
     for subject in ["'outer'", "'inlined.c'"] {
         let (plain, folded) =
             (format!("s:annotate({subject})"), format!("s:annotate({subject}, {{fold_inlined = true}})"));
-        assert_near!(share(&sandbox, &plain, "the inlined line"), 75.0, 6.0);
-        assert_near!(share(&sandbox, &plain, "its own line"), 25.0, 6.0);
+        let (inlined, own) =
+            (share(&sandbox, &plain, "the inlined line"), share(&sandbox, &plain, "its own line"));
+        // On a busy machine, the kernel has some of the time.
+        assert!(inlined + own > 80.0, "{inlined} and {own}");
+        assert_near!(inlined / (inlined + own), 0.75, 0.06);
         assert_eq!(share(&sandbox, &plain, "the calling line"), 0.0);
-        assert_near!(share(&sandbox, &folded, "the calling line"), 75.0, 6.0);
+        assert_near!(share(&sandbox, &folded, "the calling line"), inlined, 3.0);
     }
     assert_eq!(sandbox.lua("s:annotate('outer'):agg'sum(self) as n'[1].n == s:top()[1].self"), "true");
     assert_eq!(

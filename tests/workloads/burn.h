@@ -11,6 +11,7 @@ static inline double cpu_seconds(void) {
     return now.tv_sec + now.tv_nsec * 1e-9;
 }
 
+/* Reading this clock is a system call, so it is read seldom enough to stay under 1 % of the time. */
 #define BURN(seconds) \
     for (double stop = cpu_seconds() + (seconds); cpu_seconds() < stop;) \
-        for (int step = 0; step < 50000; step++) sink = sink + step
+        for (int step = 0; step < 500000; step++) sink = sink + step
