@@ -122,7 +122,10 @@ fn a_process_can_be_waited_for_and_signalled() {
 fn a_command_starts_as_it_would_from_a_shell() {
     let probe = "sh -c 'grep -E \"^Sig(Blk|Ign)\" /proc/self/status; ls /proc/self/fd; ulimit -n; nice; env | grep -v -e ^_= -e ^RPROF_ARENA= | sort; cat'";
     let sandbox = Sandbox::new();
-    let run = |launcher: &str| sandbox.ok(&format!("ulimit -Sn 500; echo input | {launcher} {probe}"));
+    // Tests that run as a background job start with SIGINT ignored.
+    let run = |launcher: &str| {
+        sandbox.ok(&format!("ulimit -Sn 500; echo input | env --default-signal=INT {launcher} {probe}"))
+    };
     assert_eq!(run("rprof-shell record"), run(""));
 }
 
