@@ -57,7 +57,8 @@ class Protocol(jupyter_kernel_test.KernelTests):
 
     def test_expressions_come_back_with_the_cell(self):
         asked = {"twice": "2 * half", "wrong": "error('planted')"}
-        answers = self.kc.execute("half = 21", user_expressions=asked, reply=True, timeout=15)["content"]["user_expressions"]
+        reply = self.kc.execute("half = 21", user_expressions=asked, reply=True, timeout=15)
+        answers = reply["content"]["user_expressions"]
         self.assertEqual(answers["twice"]["data"], {"text/plain": "42"})
         self.assertIn("planted", answers["wrong"]["evalue"])
 
