@@ -92,20 +92,12 @@ impl Timeline<'_> {
             .select(columns.map(|column| column.cast(DataType::Int64)))
             .drop_nulls(None);
         let (x, start, width) = (self.x.clone(), self.start, self.columns / 2);
-        let mut running = PlHashMap::<i64, i64>::default();
-        let totals = run::collect(
-            plan.clone().filter(named("kind").eq(2)).group_by([named("task")]).agg([named("length").sum()]),
-        )?;
-        running.extend(
-            Reader(&totals)
-                .integers("task")?
-                .into_iter()
-                .flatten()
-                .zip(Reader(&totals).integers("length")?.into_iter().flatten()),
-        );
-        let present = run::collect(plan.clone().select([named("task").unique()]))?;
-        let mut tasks: Vec<i64> = Reader(&present).integers("task")?.into_iter().flatten().collect();
-        tasks.sort_by_key(|task| (-running.get(task).unwrap_or(&0), *task));
+        let running = when(named("kind").eq(2)).then(named("length")).otherwise(lit(0i64)).alias("running");
+        let busiest_first = SortMultipleOptions::new().with_order_descending_multi([true, false]);
+        let totals =
+            plan.clone().with_column(running).group_by([named("task")]).agg([named("running").sum()]);
+        let totals = run::collect(totals.sort(["running", "task"], busiest_first))?;
+        let mut tasks: Vec<i64> = Reader(&totals).integers("task")?.into_iter().flatten().collect();
         self.notes.extend(
             (tasks.len() > MOST_LANES)
                 .then(|| format!("The {MOST_LANES} busiest of {} threads.", tasks.len())),
