@@ -32,6 +32,16 @@ pub struct Profile {
     pub diagnostics: Diagnostics,
 }
 
+impl Profile {
+    /// The name of a location's module. A marker has none.
+    pub fn module_name(&self, location: LocationId) -> Option<&str> {
+        match self.locations[location as usize] {
+            Location::Code { module, .. } => Some(&self.modules[module as usize].name),
+            Location::Marker(_) => None,
+        }
+    }
+}
+
 /// One sample, or one wait.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sample {

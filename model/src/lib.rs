@@ -7,6 +7,7 @@ mod diagnostic;
 pub mod edges;
 mod error;
 pub mod gl;
+mod hex;
 mod info;
 pub mod instruments;
 pub mod interrupt;
@@ -22,6 +23,7 @@ pub use capture::{
 };
 pub use diagnostic::{Diagnostic, Diagnostics};
 pub use error::{Context, Error, ErrorKind, Result, nearest};
+pub use hex::{hex, unhex};
 pub use info::{Ending, Info};
 pub use stacks::{StackId, StackInterner, StackTree};
 pub use symbols::{Frame, Symbols, Text, Texts};

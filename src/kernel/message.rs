@@ -1,6 +1,7 @@
 //! Jupyter's messages, and their signed form on the wire.
 
 use hmac::{Hmac, KeyInit, Mac};
+use rprof_model::{hex, unhex};
 use serde_json::{Value, json};
 use sha2::Sha256;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -48,8 +49,7 @@ impl Message {
         let body = frames.split_off(frames.iter().position(|frame| frame == DELIMITER)?);
         let (signature, parts) = (body.get(1)?, body.get(2..6)?);
         if let Some(digest) = key.digest(parts) {
-            let byte = |digits: &[u8]| u8::from_str_radix(str::from_utf8(digits).ok()?, 16).ok();
-            digest.verify_slice(&signature.chunks(2).map(byte).collect::<Option<Vec<_>>>()?).ok()?;
+            digest.verify_slice(&unhex(str::from_utf8(signature).ok()?)?).ok()?;
         }
         let json = |index: usize| serde_json::from_slice(&parts[index]).ok();
         Some(Self { channel, route: frames, header: json(0)?, parent: json(1)?, content: json(3)? })
@@ -58,8 +58,8 @@ impl Message {
     pub fn encode(self, key: &Key) -> Vec<Vec<u8>> {
         let parts =
             [self.header, self.parent, json!({}), self.content].map(|part| part.to_string().into_bytes());
-        let signature = key.digest(&parts).into_iter().flat_map(|digest| digest.finalize().into_bytes());
-        let signature: String = signature.map(|byte| format!("{byte:02x}")).collect();
+        let signature =
+            key.digest(&parts).map(|digest| hex(&digest.finalize().into_bytes())).unwrap_or_default();
         self.route.into_iter().chain([DELIMITER.into(), signature.into_bytes()]).chain(parts).collect()
     }
 

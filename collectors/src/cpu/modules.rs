@@ -2,11 +2,11 @@
 
 use super::space::{AddressSpace, Content};
 use crate::procfs::{self, FileIdentity, Region};
-use crate::symbols::binary::{hex, open_regular};
+use crate::symbols::binary::open_regular;
 use crate::symbols::root::{Root, Roots};
 use crate::symbols::{Backing, Binary, JitSource, in_perf_cache, jit, kernel};
 use foldhash::HashMap;
-use rprof_model::{Module, ModuleId, ModuleKind};
+use rprof_model::{Module, ModuleId, ModuleKind, hex};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};

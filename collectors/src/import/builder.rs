@@ -122,17 +122,13 @@ impl Builder {
         self.texts.share(text)
     }
 
-    /// The event of this name, which is added if it is new.
+    /// The event of this name, which is added if it is new and there is room.
     pub fn event(&mut self, name: &str, unit: &str) -> Result<EventId> {
         let events = &mut self.out.profile.events;
-        match events.iter().position(|event| event.name == name) {
-            Some(id) => Ok(id as EventId),
-            None if events.len() == MOST_EVENTS => Err(error!("it has over {MOST_EVENTS} events")),
-            None => {
-                events.push(Event { name: name.into(), unit: unit.into(), scale: 1.0 });
-                Ok(events.len() as EventId - 1)
-            }
+        if events.len() == MOST_EVENTS && events.iter().all(|event| event.name != name) {
+            return Err(error!("it has over {MOST_EVENTS} events"));
         }
+        Ok(event_id(events, name, unit))
     }
 
     /// The same for a thread.
@@ -258,6 +254,14 @@ impl Builder {
         self.out.count_cut(outcome.is_err() && !is_whole);
         if is_whole { outcome } else { Ok(()) }
     }
+}
+
+/// The id of the event of this name, which is added if it is new.
+pub(super) fn event_id(events: &mut Vec<Event>, name: &str, unit: &str) -> EventId {
+    events.iter().position(|event| event.name == name).unwrap_or_else(|| {
+        events.push(Event { name: name.into(), unit: unit.into(), scale: 1.0 });
+        events.len() - 1
+    }) as EventId
 }
 
 /// Our name for a unit, and the power of ten that turns its values into ours. `count/100` is in hundredths.

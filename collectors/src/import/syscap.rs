@@ -1,7 +1,7 @@
 //! Sysprof's captures: samples, allocations, marks and counters.
 
 use super::Source;
-use super::builder::Imported;
+use super::builder::{Imported, event_id};
 use super::cursor::Cursor;
 use super::perf_data::{named, origin};
 use super::spans::Spans;
@@ -15,7 +15,7 @@ use crate::symbols::{RecordedKernel, is_stand_in};
 use foldhash::HashMap;
 use perf_event_open_sys::bindings::{PERF_CONTEXT_KERNEL, PERF_CONTEXT_MAX};
 use rprof_model::instruments::{Counter, Reading, Span};
-use rprof_model::{Event, Frame, Info, Location, LocationId, Result, Text, error};
+use rprof_model::{Event, Frame, Info, Location, LocationId, Result, Text, error, unhex};
 use std::collections::BTreeMap;
 use std::io::Read;
 
@@ -175,12 +175,9 @@ impl Reader {
         self.batch.addresses.extend(user.iter().skip(1));
         let registers =
             user.first().map(|&address| self.batch.push_registers(Registers::new(arch::NATIVE, address, 0)));
-        let id = self.events.iter().position(|event| event.name == name).unwrap_or_else(|| {
-            self.events.push(Event { name: name.into(), unit: unit.into(), scale: 1.0 });
-            self.events.len() - 1
-        });
+        let id = event_id(&mut self.events, name, unit);
         let (thread, cause) =
-            (ThreadId { pid, tid: if tid > 0 { tid } else { pid } }, Cause::Event { id: id as u16, weight });
+            (ThreadId { pid, tid: if tid > 0 { tid } else { pid } }, Cause::Event { id, weight });
         let (cpu, chain) = ((entry.cpu as i16).try_into().ok(), kernel.end..self.batch.addresses.len());
         let capture = Capture { thread, cpu, cause, kernel, chain, registers, stack: 0..0 };
         self.converter.take(entry.time, Record::Capture(capture), &self.batch, &[], Unwind::FramePointers);
@@ -226,7 +223,7 @@ impl Reader {
             MAP => {
                 let (start, end, offset, inode, path) =
                     (body.u64()?, body.u64()?, body.u64()?, body.u64()?, body.terminated());
-                let id = body.terminated().strip_prefix('@').and_then(crate::symbols::binary::unhex);
+                let id = body.terminated().strip_prefix('@').and_then(unhex);
                 let identity =
                     id.filter(|id| !id.is_empty()).map_or(FileIdentity::Inode(inode), FileIdentity::BuildId);
                 self.map(

@@ -1,11 +1,11 @@
 //! Finds the files that hold a binary's debug info.
 
-use super::binary::{hex, map, open_regular};
+use super::binary::{map, open_regular};
 use super::root::Root;
 use crate::process::is_installed;
 use memmap2::Mmap;
 use object::{Object, ObjectSection};
-use rprof_model::{Context, Result, error};
+use rprof_model::{Context, Result, error, hex};
 use std::ffi::OsStr;
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;

@@ -1,11 +1,10 @@
 //! Names kernel addresses from kallsyms, and finds a `vmlinux` for their lines.
 
-use super::binary::hex;
 use super::demangle::demangle;
 use super::kallsyms::{Kallsyms, address_of, open_running};
 use object::elf::FileHeader64;
 use object::read::elf::NoteIterator;
-use rprof_model::{Location, Module, ModuleId, ModuleKind, Profile, Text};
+use rprof_model::{Location, Module, ModuleId, ModuleKind, Profile, Text, hex};
 use std::path::PathBuf;
 
 /// The module that the kernel's own code is in.

@@ -25,13 +25,15 @@ pub use jit::JitSource;
 pub use kernel::RecordedKernel;
 pub use reuse::ReusedCode;
 
-use binary::{hex, open_regular};
+use binary::open_regular;
 use debug_file::{Found, Wanted, has_dwarf};
 use kallsyms::Kallsyms;
 use object::{Object, ObjectSymbol};
 use rayon::prelude::*;
 use root::Root;
-use rprof_model::{Frame, Info, Location, LocationId, Marker, Module, ModuleKind, Profile, Result, Symbols};
+use rprof_model::{
+    Frame, Info, Location, LocationId, Marker, Module, ModuleKind, Profile, Result, Symbols, hex, unhex,
+};
 use std::path::{Path, PathBuf};
 
 /// What a module's names are read from.
@@ -236,7 +238,7 @@ fn name_files(profile: &Profile, backings: &[Backing], info: &Info, search: &Sea
 }
 
 fn build_id(module: &Module) -> Option<Vec<u8>> {
-    binary::unhex(module.build_id.as_ref()?)
+    unhex(module.build_id.as_ref()?)
 }
 
 fn name_file(

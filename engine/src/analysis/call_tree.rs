@@ -5,7 +5,7 @@ use super::{HIDDEN, percent};
 use crate::Session;
 use crate::query::Rows;
 use polars::prelude::PlIndexSet;
-use rprof_model::{Location, LocationId, Result, StackId, StackInterner, StackTree, interrupt};
+use rprof_model::{LocationId, Result, StackId, StackInterner, StackTree, interrupt};
 use std::hash::Hash;
 
 /// What tells one frame from another. The parts that were not asked for are `None`.
@@ -18,6 +18,11 @@ pub struct Key<'s> {
 }
 
 impl Key<'_> {
+    /// Whether it is in the kernel or one of its modules.
+    pub fn is_in_kernel(&self) -> bool {
+        self.module.is_some_and(|module| module == "[kernel]" || module.ends_with(".ko"))
+    }
+
     /// The part that says most, for a picture.
     pub fn label(&self) -> String {
         let place = self.file.map(|file| self.line.map_or(file.into(), |line| format!("{file}:{line}")));
@@ -69,10 +74,7 @@ impl Session {
             distinct.insert_full(Key { symbol: by_symbol.then_some(HIDDEN), ..Key::default() }).0 as u32;
         let mut keys_at: Vec<Option<Box<[u32]>>> = vec![None; profile.locations.len()];
         let mut keys_of = |location: LocationId| -> Box<[u32]> {
-            let module = match profile.locations[location as usize] {
-                Location::Code { module, .. } => Some(&*profile.modules[module as usize].name),
-                Location::Marker(_) => None,
-            };
+            let module = profile.module_name(location);
             let frames = symbols.of(location).iter().filter(|frame| view.inline || !frame.inlined);
             let keys = frames.map(|frame| Key {
                 symbol: by_symbol.then_some(&*frame.symbol),

@@ -16,7 +16,7 @@ const CATEGORIES: [(&str, &str); 4] =
 fn category(key: Key<'_>) -> usize {
     match key.module {
         Some("[jit]") => 3,
-        Some(module) if module == "[kernel]" || module.ends_with(".ko") => 2,
+        _ if key.is_in_kernel() => 2,
         _ => 1,
     }
 }

@@ -8,7 +8,7 @@ use crate::query::{Dataframe, Value, named};
 use crate::session::{Reader, data_type};
 use polars::prelude::*;
 use rprof_model::schema::{self, SESSIONS, Table};
-use rprof_model::{Context, Error, Location, Result, Unit, error, interrupt};
+use rprof_model::{Context, Error, Result, Unit, error, interrupt};
 use std::path::{Path, PathBuf};
 
 /// Spark and DuckDB pass over a name that starts like this.
@@ -172,10 +172,7 @@ impl Session {
                 .ok_or_else(|| self.dangling())?;
             frames.clear();
             for location in profile.stacks.frames(stack as u32) {
-                let module = match profile.locations[location as usize] {
-                    Location::Code { module, .. } => Some(&*profile.modules[module as usize].name),
-                    Location::Marker(_) => None,
-                };
+                let module = profile.module_name(location);
                 let shown =
                     symbols.of(location).iter().rev().filter(|frame| self.info().inline || !frame.inlined);
                 frames.extend(shown.map(|frame| (Some(&*frame.symbol), module)));

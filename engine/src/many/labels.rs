@@ -2,6 +2,7 @@
 
 use crate::query::columns;
 use crate::query::run::Checked;
+use crate::session::known;
 use crate::{Dataframe, Session};
 use polars::prelude::*;
 use rayon::prelude::*;
@@ -26,10 +27,6 @@ fn column_of(tag: &str) -> String {
     } else {
         tag.into()
     }
-}
-
-fn known(text: &str) -> Option<&str> {
-    Some(text).filter(|text| !text.is_empty())
 }
 
 impl Labels {

@@ -5,6 +5,12 @@ use crate::text::{markdown_text, printable};
 use rprof_model::Result;
 use std::path::Path;
 
+/// A block of code, in a fence that nothing inside it can close.
+pub fn fenced(language: &str, code: &str) -> String {
+    let fence = "`".repeat(code.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
+    format!("{fence}{language}\n{code}\n{fence}")
+}
+
 impl Page {
     /// `path` is where it will be. Its pictures are written beside that, with numbers after its name.
     pub(super) fn markdown(&self, path: &Path) -> Result<String> {
@@ -17,11 +23,7 @@ impl Page {
                 Block::Heading(title) => format!("## {}", text(title)),
                 Block::Paragraph(sentences) => text(sentences),
                 Block::List(items) => items.iter().map(|item| format!("- {}\n", text(item))).collect(),
-                Block::Lines(lines) => {
-                    let fence =
-                        "`".repeat(lines.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
-                    format!("{fence}text\n{lines}\n{fence}")
-                }
+                Block::Lines(lines) => fenced("text", lines),
                 Block::Table(table, limit) => {
                     let limit = limit.unwrap_or(usize::MAX);
                     let notes = table.remarks(limit.min(table.count()?), "")?;

@@ -4,6 +4,7 @@ mod html;
 mod markdown;
 
 pub use html::escape;
+pub use markdown::fenced;
 
 use crate::output::{extension, write_bytes};
 use crate::text::printable;

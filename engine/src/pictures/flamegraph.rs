@@ -49,7 +49,7 @@ fn colour(key: Key<'_>, waiting_share: f64) -> String {
     let (first_hue, hues, saturation) = match key.module {
         _ if waiting_share > 0.5 => (200, 25, 75),
         Some("[jit]") => (95, 40, 55),
-        Some(module) if module == "[kernel]" || module.ends_with(".ko") => (265, 30, 60),
+        _ if key.is_in_kernel() => (265, 30, 60),
         Some(_) => (8, 44, 88),
         None => (0, 1, 0),
     };

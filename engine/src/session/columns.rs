@@ -92,7 +92,8 @@ pub fn of_modules(modules: &[Module]) -> Result<DataFrame> {
     )
 }
 
-fn known(name: &str) -> Option<&str> {
+/// An empty name is a null.
+pub fn known(name: &str) -> Option<&str> {
     Some(name).filter(|name| !name.is_empty())
 }
 

@@ -5,7 +5,7 @@ use super::{Names, Session, manifest, parquet};
 use crate::query::run::Checked;
 use polars::prelude::*;
 use rprof_model::schema::{TABLES, Table};
-use rprof_model::{Context, Result, error};
+use rprof_model::{Context, Result, error, hex};
 use sha2::{Digest, Sha256};
 
 impl Session {
@@ -69,7 +69,7 @@ impl Session {
             let seal = manifest::Seal::of(self.path()).context(|| "cannot read it")?;
             hash.update([seal.bytes, seal.crc32.into()].map(u64::to_le_bytes).concat());
         }
-        Ok(hash.finalize()[..12].iter().map(|byte| format!("{byte:02x}")).collect())
+        Ok(hex(&hash.finalize()[..12]))
     }
 
     /// Deletes its files, and its folder unless that has others.

@@ -5,7 +5,7 @@ use crate::analysis::HIDDEN;
 use crate::query::{columns, named, once};
 use polars::prelude::*;
 use rprof_model::schema::Column as Declared;
-use rprof_model::{Frame, Location, LocationId, Result};
+use rprof_model::{Frame, LocationId, Result};
 
 /// What is at the end of each stack.
 pub struct Leaves {
@@ -34,15 +34,11 @@ impl Session {
                 });
             let mut distinct: PlIndexSet<End> = PlIndexSet::default();
             let row_of = ends.into_iter().map(|end| distinct.insert_full(end).0 as IdxSize).collect();
-            let module = |location: LocationId| match profile.locations[location as usize] {
-                Location::Code { module, .. } => Some(&*profile.modules[module as usize].name),
-                Location::Marker(_) => None,
-            };
             let innermost = |location: Option<LocationId>| -> Option<&Frame> { symbols.of(location?).last() };
             let rows = columns!(distinct, |&(function, last)|
                 "symbol" => function.map_or(HIDDEN, |location| &*symbols.of(location)[0].symbol),
                 "inlined" => innermost(last).filter(|frame| frame.inlined).map(|frame| &*frame.symbol),
-                "module" => function.and_then(module),
+                "module" => function.and_then(|location| profile.module_name(location)),
                 "file" => innermost(last).and_then(|frame| frame.file.as_deref()),
                 "line" => innermost(last).and_then(|frame| frame.line).map(i64::from),
             )?;

@@ -15,7 +15,7 @@ mod store;
 
 pub use recording::Recording;
 
-pub(crate) use columns::{Reader, data_type, with_all_columns};
+pub(crate) use columns::{Reader, data_type, known, with_all_columns};
 pub(crate) use folder::{Claim, is_being_recorded, is_session};
 pub(crate) use narrow::pattern;
 pub(crate) use recording::{Additions, Ended, count_lost, info_of_now};

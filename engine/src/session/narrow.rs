@@ -42,8 +42,7 @@ impl Session {
     /// The samples where a condition holds.
     pub fn filter(&self, condition: &str, values: &[Value<'static>]) -> Result<Self> {
         let kept = self.table("samples")?.filter(condition, values)?.lazy();
-        let shifted =
-            (named("weight") * lit(10f64.powi(self.info().decimals.into()))).round(0, RoundMode::default());
+        let shifted = (named("weight") * lit(self.shift())).round(0, RoundMode::default());
         Ok(self.keeping(if self.info().decimals == 0 {
             kept
         } else {

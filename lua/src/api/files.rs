@@ -3,6 +3,7 @@
 use crate::declare::{Function, field};
 use crate::errors::FromLuaError;
 use mlua::{LuaString, Value};
+use rprof_engine::page::fenced;
 use rprof_engine::write_bytes;
 use rprof_model::{Context, error, interrupt};
 use std::fs::{File, TryLockError};
@@ -22,11 +23,9 @@ fn as_notebook(title: &str, entries: &[String]) -> String {
         let prose = entry
             .lines()
             .map(|line| line.trim().strip_prefix("--").filter(|text| !text.starts_with('[')).map(str::trim));
-        let fence = "`".repeat(entry.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
-        prose.collect::<Option<Vec<_>>>().map_or_else(
-            || format!("\n{fence}lua\n{entry}\n{fence}\n"),
-            |lines| format!("\n{}\n", lines.join("\n")),
-        )
+        let text =
+            prose.collect::<Option<Vec<_>>>().map_or_else(|| fenced("lua", entry), |lines| lines.join("\n"));
+        format!("\n{text}\n")
     };
     entries.iter().map(part).fold(format!("# {title}\n"), |text, part| text + &part)
 }

@@ -5,7 +5,7 @@ mod header;
 mod records;
 
 use super::Source;
-use super::builder::{Imported, NO_TIME};
+use super::builder::{Imported, NO_TIME, event_id};
 use super::cursor::Cursor;
 use crate::arch::{self, Architecture};
 use crate::cpu::Unwind;
@@ -14,14 +14,14 @@ use crate::cpu::modules::Origin;
 use crate::cpu::perf::decode;
 use crate::cpu::record::{Batch, Cause, Record};
 use crate::procfs::{self, FileIdentity};
-use crate::symbols::binary::{hex, modified};
+use crate::symbols::binary::modified;
 use crate::symbols::{Backing, RecordedKernel, Search, in_perf_cache, kernel, name_recording};
 use foldhash::HashMap;
 use header::{Attribute, Header};
 use linux_perf_event_reader::constants::PERF_RECORD_MISC_MMAP_BUILD_ID;
 use linux_perf_event_reader::{EventRecord, RawData, RawEventRecord, RecordType, SampleFormat, SampleRecord};
 use records::Pending;
-use rprof_model::{Event, EventId, Info, Profile, Result, error, interrupt, journal};
+use rprof_model::{Event, EventId, Info, Profile, Result, error, hex, interrupt, journal};
 use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -76,22 +76,24 @@ struct Reader<'h> {
     counted: HashMap<u64, u64>,
     kernel: RecordedKernel,
     kernel_id: Option<Vec<u8>>,
-    /// Samples that were lost, as the ring and as the events tell it; throttles; and records that could not be read.
-    losses: [u64; 4],
+    losses: Losses,
+}
+
+#[derive(Default)]
+struct Losses {
+    /// Samples, as the rings tell of them, and as the events do.
+    in_rings: u64,
+    of_events: u64,
+    throttles: u64,
+    /// Records that could not be read.
+    damaged: u64,
 }
 
 impl Reader<'_> {
     fn event(&mut self, attribute: usize) -> EventId {
         *self.event_ids[attribute].get_or_insert_with(|| {
             let Attribute { name, is_clock, .. } = &self.header.attributes[attribute];
-            self.events.iter().position(|event| event.name == *name).unwrap_or_else(|| {
-                self.events.push(Event {
-                    name: name.clone(),
-                    unit: if *is_clock { "ns" } else { "count" }.into(),
-                    scale: 1.0,
-                });
-                self.events.len() - 1
-            }) as EventId
+            event_id(&mut self.events, name, if *is_clock { "ns" } else { "count" })
         })
     }
 
@@ -125,7 +127,7 @@ impl Reader<'_> {
                 Some(record) => {
                     self.converter.take(time, record, &self.batch, stack.unwrap_or_default(), unwind)
                 }
-                None => self.losses[3] += 1,
+                None => self.losses.damaged += 1,
             }
         }
     }
@@ -172,7 +174,9 @@ impl Reader<'_> {
         let body = group.as_ref().map_or(&*pending.body, |(body, _)| body);
         let raw = RawEventRecord::new(kind, pending.misc, RawData::Single(body), attribute.info);
         if kind == RecordType::LOST_SAMPLES {
-            self.losses[1] = self.losses[1]
+            self.losses.of_events = self
+                .losses
+                .of_events
                 .saturating_add(Cursor { rest: body, is_big_endian: header.is_big_endian }.u64()?);
             return Some(());
         }
@@ -196,8 +200,8 @@ impl Reader<'_> {
                         .unwrap_or(&own),
                 );
             }
-            EventRecord::Lost(lost) => self.losses[0] = self.losses[0].saturating_add(lost.count),
-            EventRecord::Throttle(_) => self.losses[2] += 1,
+            EventRecord::Lost(lost) => self.losses.in_rings = self.losses.in_rings.saturating_add(lost.count),
+            EventRecord::Throttle(_) => self.losses.throttles += 1,
             EventRecord::Mmap(map) if map.pid == -1 => {
                 self.kernel_map(&map.path.as_slice(), map.address, map.length, map.page_offset)
             }
@@ -249,7 +253,7 @@ pub fn read(source: &Source<'_>) -> Result<Imported> {
         counted: HashMap::default(),
         kernel: RecordedKernel::default(),
         kernel_id: header.build_ids.get(KERNEL_MAP).cloned(),
-        losses: [0; _],
+        losses: Losses::default(),
     };
     let (sender, rounds) = std::sync::mpsc::sync_channel(4);
     let walked = std::thread::scope(|scope| {
@@ -257,7 +261,7 @@ pub fn read(source: &Source<'_>) -> Result<Imported> {
         for round in rounds.into_iter().take_while(|_| interrupt::check().is_ok()) {
             for (index, pending) in round.iter().enumerate() {
                 round.get(index + 2).inspect(|later| later.prefetch());
-                reader.losses[3] += u64::from(reader.take(pending).is_none());
+                reader.losses.damaged += u64::from(reader.take(pending).is_none());
             }
         }
         walker.join().unwrap_or_else(|_| Err(error!("its records could not be read")))
@@ -269,7 +273,7 @@ pub fn read(source: &Source<'_>) -> Result<Imported> {
         events,
         mut kernel,
         kernel_id,
-        losses: [in_rings, of_events, throttles, damaged],
+        losses: Losses { in_rings, of_events, throttles, damaged },
         ..
     } = reader;
     let (id, is_this_boot) = (kernel_id.as_deref().map(hex), origin.is_this_boot);
