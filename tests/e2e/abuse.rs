@@ -6,7 +6,7 @@ use crate::sandbox::{Outcome, Sandbox, is_root, wait_until};
 const CAPPED: &str = "prlimit --as=4000000000 timeout -s KILL 60 rprof-shell";
 const GETPPID: &str = "syscalls:sys_enter_getppid";
 
-fn rounds(usual: u64) -> std::ops::Range<u64> {
+pub fn rounds(usual: u64) -> std::ops::Range<u64> {
     0..std::env::var("RPROF_ROUNDS").map_or(usual, |rounds| rounds.parse().unwrap())
 }
 

@@ -36,6 +36,7 @@ mod queries;
 mod recipe;
 mod recording;
 mod sessions;
+mod sql;
 mod stacks;
 mod symbols;
 mod terminal;

@@ -38,6 +38,11 @@ fn translate(error: &PolarsError) -> Error {
     };
     match (error, quoted(first).unwrap_or_else(|_| Vec::new()).split_first()) {
         (PolarsError::ColumnNotFound(_), Some((name, known))) => Error::unknown("column", name, known),
+        // Sums and products are worked out in 128 bits.
+        _ if first.contains("from `i128` to `i64` failed") => {
+            error!("a sum or a product of whole numbers is too large")
+                .help("make one of them a float, as in `1e9`")
+        }
         _ => Error::new(
             first.trim_start_matches("sql parser error: ").split(" (os error ").next().unwrap_or(first),
         ),

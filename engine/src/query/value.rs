@@ -41,17 +41,6 @@ impl<'a> Value<'a> {
         }
     }
 
-    pub(crate) fn into_owned(self) -> Value<'static> {
-        match self {
-            Self::Null => Value::Null,
-            Self::Boolean(value) => Value::Boolean(value),
-            Self::Integer(value) => Value::Integer(value),
-            Self::Float(value) => Value::Float(value),
-            Self::Text(text) => Value::Text(text.into_owned().into()),
-            Self::List(items) => Value::List(items),
-        }
-    }
-
     pub(crate) fn number(&self) -> Option<f64> {
         match *self {
             Self::Integer(integer) => Some(integer as f64),

@@ -66,13 +66,8 @@ impl Dataframe {
 
     /// The rows where a condition holds.
     pub fn filter(&self, condition: &str, values: &[Value<'static>]) -> Result<Self> {
-        let test = Binder::run(values, |binder| binder.expression(condition, &self.schema, &self.units))?;
-        let kind = Self::new(self.lazy().select([test.clone()]))?.schema.iter_values().next().cloned();
-        if !matches!(kind, Some(DataType::Boolean | DataType::Null)) {
-            return Err(error!("`{condition}` is not a condition")
-                .help("compare it with something, as in `weight > 0`"));
-        }
-        self.then_picking(self.lazy().filter(test.cast(DataType::Boolean)))
+        let test = Binder::run(values, |binder| binder.condition(condition, &self.schema))?;
+        self.then_picking(self.lazy().filter(test))
     }
 
     /// Only these columns.

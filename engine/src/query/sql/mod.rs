@@ -1,18 +1,27 @@
 //! SQL text into polars expressions and queries, with `?` bound to values.
 
-mod rewrite;
-mod subquery;
+mod aggregate;
+mod expression;
+mod from;
+mod grouping;
+mod join;
+mod planner;
+mod scope;
+mod select;
 mod text;
 mod units;
+mod window;
 
 pub use text::Binder;
 pub use units::Units;
 
-use super::{Dataframe, Value, run};
+use super::{Dataframe, Value};
+use expression::Translator;
+use planner::Planner;
 use polars::prelude::{Expr, Schema, all};
-use polars::sql::{SQLContext, sql_expr};
 use rprof_model::{Error, Result, Unit, error};
-use sqlparser::ast::{self, SelectItem, Statement};
+use scope::Scope;
+use sqlparser::ast::{self, SelectItem, SetExpr, Statement};
 use std::ops::ControlFlow;
 use text::{parse, syntax_error};
 
@@ -42,7 +51,7 @@ impl Binder {
         schema: &Schema,
         units: &Units,
     ) -> Result<Vec<Parsed>> {
-        let numbered = self.number(text)?;
+        let (numbered, scope) = (self.number(text)?, Scope::of(schema));
         let one = |item: SelectItem| {
             let (written, alias) = match item {
                 SelectItem::UnnamedExpr(written) => (written, None),
@@ -52,19 +61,21 @@ impl Binder {
                 }
                 other => return Err(syntax_error(text, format!("`{other}` is not an expression"))),
             };
-            let mut corrected = written.clone();
-            rewrite::correct(&mut corrected)?;
-            let bound = format!("({})", self.bind(&corrected.to_string())?);
-            let expr =
-                run::guarded(|| sql_expr(bound)).map_err(|error| error.within(format!("in `{text}`")))?;
-            if let Some(unknown) = expr.clone().meta().root_names().iter().find(|name| !schema.contains(name))
-            {
-                return Err(unknown_column(unknown, text, schema));
-            }
+            let mut resolved = written.clone();
+            scope.resolve(&mut resolved)?;
+            let expr = Translator { binder: self, schema }.translate(&resolved);
+            let expr = expr.map_err(|error| error.within(format!("in `{text}`")))?;
             let name = name.map(String::from).or(alias).unwrap_or_else(|| default_name(&written));
             Ok(Parsed { expr: expr.alias(&name), name: Some(name), unit: units.of(&written) })
         };
         parse(&numbered, |parser| parser.parse_projection())?.into_iter().map(one).collect()
+    }
+
+    pub fn condition(&mut self, text: &str, schema: &Schema) -> Result<Expr> {
+        let test = self.expression(text, schema, &Units::default())?;
+        let mut translator = Translator { binder: self, schema };
+        let marked = translator.mark(test)?;
+        translator.condition(&marked, &text)
     }
 
     pub fn expression(&mut self, text: &str, schema: &Schema, units: &Units) -> Result<Expr> {
@@ -75,12 +86,42 @@ impl Binder {
     }
 }
 
-fn unknown_column(name: &str, text: &str, schema: &Schema) -> Error {
-    let error = Error::unknown("column", name, schema.iter_names());
-    match text.contains(&format!("\"{name}\"")) {
-        true => error.help(format!("text takes single quotes in SQL: '{name}'")),
-        false => error,
+fn contains(tree: &impl ast::Visit, test: impl Fn(&ast::Expr) -> bool) -> bool {
+    let visit =
+        |part: &ast::Expr| if test(part) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
+    ast::visit_expressions(tree, visit).is_break()
+}
+
+/// Changes each part of an expression, innermost first.
+fn change_parts(
+    whole: &mut ast::Expr,
+    mut change: impl FnMut(&ast::Expr) -> Result<Option<ast::Expr>>,
+) -> Result<()> {
+    let visit = |part: &mut ast::Expr| replace_with(change(part), part);
+    ast::visit_expressions_mut(whole, visit).break_value().map_or(Ok(()), Err)
+}
+
+fn replace_with(new: Result<Option<ast::Expr>>, part: &mut ast::Expr) -> ControlFlow<Error> {
+    if let Some(new) = new.map_or_else(ControlFlow::Break, ControlFlow::Continue)? {
+        *part = new;
     }
+    ControlFlow::Continue(())
+}
+
+fn is_window(expr: &ast::Expr) -> bool {
+    matches!(expr, ast::Expr::Function(function) if function.over.is_some())
+}
+
+fn is_aggregate(expr: &ast::Expr) -> bool {
+    let ast::Expr::Function(function) = expr else { return false };
+    function.over.is_none() && aggregate::is_known(&function.name.to_string().to_lowercase())
+}
+
+/// Whether it is more than constants and operators.
+fn varies(expr: &ast::Expr) -> bool {
+    contains(expr, |part| {
+        matches!(part, ast::Expr::Identifier(_) | ast::Expr::Function(_)) || Binder::is_mark(part)
+    })
 }
 
 fn unquote(name: &ast::Ident) -> String {
@@ -108,52 +149,41 @@ pub fn query(
         let Ok([Statement::Query(mut query)]) = <[Statement; 1]>::try_from(statements) else {
             return Err(syntax_error(text, "it must be one SELECT"));
         };
-        let run = |query: &ast::Query, binder: &Binder| plan(query, binder, names, &table);
-        rewrite::name_columns(&mut query.body);
-        subquery::replace(&mut query, binder, &run)?;
-        run(&query, binder)
+        name_columns(&mut query.body);
+        let (units, common, windows, column_names) = Default::default();
+        let mut planner =
+            Planner { binder, names, source: &table, units, origin: None, common, windows, column_names };
+        let result = Dataframe::new(planner.query((*query).clone())?)?;
+        let (units, is_shown_whole) = (planner.units.after(&query), query.limit_clause.is_some());
+        Ok(Dataframe { units, origin: planner.origin, is_shown_whole, ..result })
     })
 }
 
 /// The units of the result of a query that another engine runs, where we can read it.
 pub fn units_after(text: &str, units: &Units) -> Units {
     let named = |mut query: Box<ast::Query>| {
-        rewrite::name_columns(&mut query.body);
+        name_columns(&mut query.body);
         units.after(&query)
     };
     parse(text, |parser| parser.parse_query()).map(named).unwrap_or_default()
 }
 
-fn plan(
-    query: &ast::Query,
-    binder: &Binder,
-    names: &[&str],
-    table: impl Fn(&str) -> Result<Dataframe>,
-) -> Result<Dataframe> {
-    let (mut context, mut units, mut origin, mut mentioned) =
-        (SQLContext::new(), Units::default(), None, Vec::new());
-    _ = ast::visit_relations(query, |relation| {
-        mentioned.extend(relation.0.last().and_then(|part| part.as_ident()).map(unquote));
-        ControlFlow::<()>::Continue(())
-    });
-    for name in &mentioned {
-        if let Some(known) = names.iter().find(|known| known.eq_ignore_ascii_case(name)) {
-            let table = table(known)?;
-            context.register(name, table.lazy());
-            units.add_missing(&table.units);
-            origin = origin.or(table.origin);
+/// Gives each computed column of the result its name, by which its unit is known.
+fn name_columns(body: &mut SetExpr) {
+    let select = match body {
+        SetExpr::Select(select) => select,
+        SetExpr::SetOperation { left, .. } => return name_columns(left),
+        SetExpr::Query(query) => return name_columns(&mut query.body),
+        _ => return,
+    };
+    for item in &mut select.projection {
+        if let SelectItem::UnnamedExpr(written) = item
+            && !matches!(written, ast::Expr::Identifier(_) | ast::Expr::CompoundIdentifier(_))
+        {
+            let alias = ast::Ident::with_quote('"', default_name(written));
+            *item = SelectItem::ExprWithAlias { alias, expr: written.clone() };
         }
     }
-    let mut corrected = query.clone();
-    rewrite::correct(&mut corrected)?;
-    let bound = binder.bind(&corrected.to_string())?;
-    let plan = run::guarded(|| context.execute(&bound)).map_err(|error| {
-        let missing =
-            mentioned.iter().find(|name| error.message.contains(&format!("relation '{name}' was not found")));
-        missing.map_or(error, |name| Error::unknown("table", name, names))
-    })?;
-    let is_shown_whole = query.limit_clause.is_some();
-    Ok(Dataframe { units: units.after(query), origin, is_shown_whole, ..Dataframe::new(plan)? })
 }
 
 #[cfg(test)]
