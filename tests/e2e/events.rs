@@ -79,7 +79,8 @@ fn stat_gives_time_memory_and_counts_with_their_spread() {
     let page = rustix::param::page_size() as f64;
     assert_near!(figure("page-faults", "mean"), 25400.0, 400.0);
     assert_near!(figure("peak-memory", "max") / page, 25500.0, 1500.0);
-    assert!(figure("cpu", "min") > 1e8 && figure("wall", "min") > figure("cpu", "min") + 2e8);
+    // The shell and its children overlap a little.
+    assert!(figure("cpu", "min") > 1e8 && figure("wall", "min") > figure("cpu", "min") + 1.5e8);
     assert!(figure("wall", "stddev") > 0.0 && figure("wall", "runs") == 3.0);
     assert!(sandbox.number("rprof.stat{'./app'}:filter[[metric = 'peak-memory']][1].max") / page < 700.0);
     assert_has!(sandbox.ok("rprof-shell stat -r 2 ./app 1000"), "MiB", " ms");

@@ -22,7 +22,10 @@ fn it_shows_sorts_filters_pauses_resets_and_saves() {
     };
     wait_until("frames have added up", || frames(&terminal.screen("")) > 400);
     terminal.keys("p");
-    let paused = terminal.expect("PAUSED");
+    terminal.expect("PAUSED");
+    // The rest of that screen may still be on its way.
+    std::thread::sleep(std::time::Duration::from_millis(300));
+    let paused = terminal.screen("");
     std::thread::sleep(std::time::Duration::from_millis(600));
     assert_eq!(terminal.screen(""), paused);
     terminal.keys("r");

@@ -26,6 +26,18 @@ fn entries_span_lines_keep_locals_and_go_into_the_history() {
 }
 
 #[test]
+fn lines_typed_while_it_is_busy_all_run() {
+    let sandbox = Sandbox::new();
+    let terminal = Terminal::open(&sandbox, "rprof-shell");
+    terminal.enter("print('busy') repeat rprof.sleep(0.01) until io.open('go')");
+    terminal.expect("\nbusy");
+    terminal.keys("x=6 Enter y=7 Enter 'x*y' Enter");
+    terminal.expect("x*y");
+    sandbox.write("go", "");
+    terminal.expect("\n42\n");
+}
+
+#[test]
 fn tab_completes_names_methods_options_columns_and_symbols() {
     let sandbox = Sandbox::with_session(0.2);
     let terminal = Terminal::open(&sandbox, "NO_COLOR=1 rprof-shell s");

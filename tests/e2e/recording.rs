@@ -31,7 +31,8 @@ fn fixed_work_agrees_with_perf_on_its_ten_hottest_symbols() {
     let sandbox = Sandbox::new();
     sandbox.compile("fixed_work.cpp", "work", "");
     // Both watch the same run, at rates that do not fall in step.
-    sandbox.record("-F 3001 -- perf record -q -N -e cpu-clock -F 2503 -o perf.data ./work 1500 1");
+    sandbox.record("-F 3001 -- perf record -q -N -e cpu-clock -F 2503 -o perf.data ./work 3000 1");
+    let samples = sandbox.number("#s:filter('process = ?', 'work').samples");
     let report = sandbox
         .ok("perf report --stdio --no-demangle --comm work --sort dso,sym -t '|' | grep -v '^#' | c++filt");
     let hottest = report.lines().filter_map(|line| {
@@ -58,8 +59,10 @@ fn fixed_work_agrees_with_perf_on_its_ten_hottest_symbols() {
             .iter()
             .filter(|row| row["module"] == module && bare(row["symbol"].as_str().unwrap()) == bare(symbol));
         let gaps: Vec<f64> = same.map(|row| (row["self_pct"].as_f64().unwrap() - share).abs()).collect();
+        // Five standard errors of the difference between two counts of about so many samples.
+        let allowed = 5.0 * (2.0 * share * (100.0 - share) / samples).sqrt();
         assert!(
-            gaps.iter().any(|gap| *gap < 1.0 + share / 8.0),
+            gaps.iter().any(|gap| *gap < allowed),
             "perf has {share}% in {symbol}; we differ by {gaps:?}"
         );
     }
@@ -184,11 +187,11 @@ fn nothing_is_sampled_during_a_pause() {
     let sandbox = Sandbox::new();
     sandbox.compile("split.c", "app", "");
     let counts = sandbox.lua(
-        "r = rprof.start{'./app', 60}
+        "t0 = rprof.now() r = rprof.start{'./app', 60}
          rprof.sleep(0.3) r:pause() t = rprof.now() rprof.sleep(0.4)
          pause = rprof.dataframe{time = {t}, duration = {rprof.now() - t}}
          r:resume() rprof.sleep(0.3) s = r:stop()
-         #s:within(pause).samples, #s.samples:filter('time < ?', t) > 0, #s.samples:filter('time > ?', t) > 0, s.info.duration < 9e8",
+         #s:within(pause).samples, #s.samples:filter('time < ?', t) > 0, #s.samples:filter('time > ?', t) > 0, s.info.duration < rprof.now() - t0 - 4e8",
     );
     assert_eq!(counts, "0\ttrue\ttrue\ttrue");
 }

@@ -25,7 +25,7 @@ fn every_way_of_linking_gives_the_same_names() {
             .share(|stack| stack.starts_with("_start ") && stack.contains(" main worker round_of_work half"));
         assert!((share - 50.0).abs() < 8.0, "{flags}: {share}");
         assert_eq!(
-            sandbox.lua("r = s.samples:filter[[symbol = 'half']][1]; r.file:match('[^/]*$'), r.line"),
+            sandbox.lua("r = s:focus('^half$'):top{by = 'line'}[1]; r.file:match('[^/]*$'), r.line"),
             "split.c\t30",
             "{flags}"
         );
@@ -41,7 +41,8 @@ fn stubs_prologues_and_the_vdso_unwind() {
     {
         sandbox.compile("stacks.c", "app", &format!("-fno-builtin {flags}"));
         sandbox.record("-F 4000 ./app calls");
-        let stacks = sandbox.stacks("s:focus('labs|clock_gettime|vdso')");
+        // The loader and the kernel have functions with "vdso" in their names, which run before main.
+        let stacks = sandbox.stacks(r"s:focus([[^labs|clock_gettime|^\[vdso]])");
         let strays: Vec<_> = stacks
             .iter()
             .filter(|(stack, _)| !stack.contains(" main busy_caller ") && !stack.contains("_dl_"))

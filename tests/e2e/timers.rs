@@ -182,7 +182,16 @@ fn a_running_program_is_attached_to_by_its_own_user_alone() {
         sandbox.ok(&attach);
         let wrong = "select count(*) from counters where name = 'rectangles' and value <> 6 + 12 * cast(frame % 10 = 5 as int)";
         assert_eq!(sandbox.sql(wrong), "0");
-        assert_eq!(sandbox.sql("select count(*) > 10, count(*) = max(frame) - min(frame) + 1, sum(duration) < 1.1e9 from frames"), "true,true,true");
+        assert_eq!(
+            sandbox.sql("select count(*) > 10, count(*) = max(frame) - min(frame) + 1 from frames"),
+            "true,true"
+        );
+        // The frame that was under way at the start may reach back before it.
+        assert!(
+            sandbox.number(
+                "s.frames:filter('frame > min(frame)'):agg'sum(duration) as n'[1].n / s.info.duration"
+            ) < 1.1
+        );
     }
     if crate::sandbox::is_root() {
         sandbox.ok("rm -r s");
