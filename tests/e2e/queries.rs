@@ -78,6 +78,12 @@ fn narrowing_and_neighbours_follow_the_planted_calls() {
         sandbox.lua("t = s:hide('.'); t:top()[1].symbol, t:top()[1].self_pct, t.samples[1].symbol"),
         "[hidden]\t100.0\t[hidden]"
     );
+    assert_eq!(
+        sandbox
+            .by(&format!("{hidden}.samples:group_by('symbol'):agg'sum(weight) as self'"), "symbol", "self")
+            .0,
+        sandbox.by(&format!("{hidden}:top():filter('self > 0')"), "symbol", "self").0
+    );
     assert!(sandbox.by("s:top{by = 'module'}", "module", "self_pct")["app"] > 95.0);
     assert_eq!(
         sandbox.lua(

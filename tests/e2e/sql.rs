@@ -50,6 +50,7 @@ fn it_runs_from_lua_and_the_command_line() {
 fn a_session_gives_the_answers_of_duckdb() {
     const QUERIES: &str = "\
 select symbol from samples group by symbol order by count(*) desc, symbol limit 3
+select thread, inlined, file, max(file) as last, count(*) as n from samples group by 1, 2, 3 order by all
 select tid, sum(weight) as weight from samples group by tid order by sum(weight) desc, tid
 select symbol, round(100.0 * sum(weight) / sum(sum(weight)) over (), 3) as p from samples group by 1 order by 2 desc, 1
 select symbol, count(*) as n from samples group by all having n > 5 and min(time) > 0 order by max(time)

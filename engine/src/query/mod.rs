@@ -1,6 +1,7 @@
 //! The dataframe: a lazy polars frame that knows its columns' units, and runs at most once.
 
 mod describe;
+pub(crate) mod groups;
 pub(crate) mod intervals;
 mod joins;
 mod read;
@@ -54,6 +55,8 @@ pub struct Dataframe {
     origin: Option<u64>,
     /// Whether it only picks rows of a file, so that its first rows are cheap and always the same.
     is_scan: bool,
+    /// For as long as it has a table's own columns.
+    coder: Option<groups::Coder>,
     /// If it is a scan that was then sorted, whose first rows are cheaper than all.
     sorted: Option<Arc<verbs::Sorted>>,
     /// Whether the user chose its length, so that a terminal shows every row.
@@ -87,6 +90,7 @@ impl Dataframe {
             units,
             origin: None,
             is_scan: false,
+            coder: None,
             sorted: None,
             is_shown_whole: false,
             is_tree: false,
@@ -146,11 +150,16 @@ impl Dataframe {
     fn then_picking(&self, plan: LazyFrame) -> Result<Self> {
         Ok(Self {
             is_scan: self.is_scan,
+            coder: self.coder.clone(),
             is_shown_whole: self.is_shown_whole,
             is_tree: self.is_tree,
             listing_footer: self.listing_footer.clone(),
             ..self.then(plan)?
         })
+    }
+
+    pub(crate) fn with_coder(self, coder: Option<groups::Coder>) -> Self {
+        Self { coder, ..self }
     }
 
     /// With these columns shown in these units.

@@ -1,5 +1,6 @@
 //! The verbs that take one dataframe.
 
+use super::groups::grouped;
 use super::sql::{Binder, Parsed};
 use super::{Dataframe, Expressions, Value, named};
 use polars::prelude::*;
@@ -55,9 +56,9 @@ impl Dataframe {
     fn computing(
         &self,
         parsed: Vec<Parsed>,
-        apply: impl FnOnce(LazyFrame, Vec<Expr>) -> LazyFrame,
+        apply: impl FnOnce(LazyFrame, Vec<Expr>) -> Result<LazyFrame>,
     ) -> Result<Self> {
-        let mut next = self.then(apply(self.lazy(), parsed.iter().map(|one| one.expr.clone()).collect()))?;
+        let mut next = self.then(apply(self.lazy(), parsed.iter().map(|one| one.expr.clone()).collect())?)?;
         for Parsed { name, unit, .. } in parsed {
             name.inspect(|name| next.units.set(name, unit));
         }
@@ -72,13 +73,13 @@ impl Dataframe {
 
     /// Only these columns.
     pub fn select(&self, expressions: &Expressions) -> Result<Self> {
-        let next = self.computing(self.parse(expressions)?, LazyFrame::select)?;
+        let next = self.computing(self.parse(expressions)?, |plan, exprs| Ok(plan.select(exprs)))?;
         Ok(Self { is_scan: self.is_scan, is_shown_whole: self.is_shown_whole, is_tree: self.is_tree, ..next })
     }
 
     /// With these columns added or replaced.
     pub fn with(&self, expressions: &Expressions) -> Result<Self> {
-        let next = self.computing(self.parse(expressions)?, LazyFrame::with_columns)?;
+        let next = self.computing(self.parse(expressions)?, |plan, exprs| Ok(plan.with_columns(exprs)))?;
         Ok(Self { is_scan: self.is_scan, is_shown_whole: self.is_shown_whole, is_tree: self.is_tree, ..next })
     }
 
@@ -89,11 +90,9 @@ impl Dataframe {
         let key_count = parsed.len();
         parsed.extend(self.parse(aggregates)?);
         self.computing(parsed, |plan, mut keys| match (keys.split_off(key_count), key_count) {
-            (aggregates, 0) => plan.select(aggregates),
-            (aggregates, _) => plan
-                .group_by(keys)
-                .agg(aggregates)
-                .sort_by_exprs(names, SortMultipleOptions::new().with_nulls_last(true)),
+            (aggregates, 0) => Ok(plan.select(aggregates)),
+            (aggregates, _) => Ok(grouped(plan, keys, aggregates, self.coder.as_ref())?
+                .sort_by_exprs(names, SortMultipleOptions::new().with_nulls_last(true))),
         })
     }
 

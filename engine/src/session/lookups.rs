@@ -2,9 +2,11 @@
 
 use super::{Session, columns};
 use crate::analysis::HIDDEN;
+use crate::query::groups::{Coded, Coder};
+use crate::query::run::Checked;
 use crate::query::{columns, named, once};
 use polars::prelude::*;
-use rprof_model::schema::Column as Declared;
+use rprof_model::schema::{Column as Declared, SAMPLES, Type};
 use rprof_model::{Frame, LocationId, Result};
 
 /// What is at the end of each stack.
@@ -70,6 +72,36 @@ impl Session {
                 move |_, _| Ok(Field::new(name.into(), kind.clone())),
             )
             .alias(name)
+    }
+
+    fn coded(&self, name: &str) -> Result<Coded> {
+        let leaves = self.leaves()?;
+        let is_of_thread = key_of(name) == "task";
+        let column = if is_of_thread { &leaves.threads } else { &leaves.rows }.column(name).checked()?;
+        let mut distinct = PlIndexSet::default();
+        let texts = column.str().checked()?.iter();
+        let mut code_of: Vec<_> = texts.map(|text| distinct.insert_full(text).0 as u32).collect();
+        if !is_of_thread {
+            code_of = leaves.row_of.iter().map(|&row| code_of[row as usize]).collect();
+        }
+        let dangling = self.store.dangling();
+        let encode = move |ids: Column| {
+            let codes = ids.i64()?.iter().map(|id| code_of.get(id? as usize).copied()).collect::<Option<_>>();
+            let codes = codes.ok_or_else(|| polars_err!(ComputeError: "{}", dangling))?;
+            Ok(UInt32Chunked::from_vec(ids.name().clone(), codes).into_column())
+        };
+        let codes =
+            named(key_of(name)).map(encode, |_, id| Ok(Field::new(id.name.clone(), DataType::UInt32)));
+        Ok(Coded { codes, values: Column::new(name.into(), Vec::from_iter(distinct)) })
+    }
+
+    /// Gives the joined columns of text as numbers.
+    pub(super) fn coder(&self) -> Coder {
+        let session = Self { narrowed: None, ..self.clone() };
+        Arc::new(move |name| {
+            let is_it = |column: &Declared| column.name == name && column.joined && column.kind == Type::Text;
+            SAMPLES.columns.iter().any(is_it).then(|| session.coded(name)).transpose()
+        })
     }
 
     /// Adds up a column of some samples by one of their id columns, which has `count` ids.

@@ -207,7 +207,8 @@ impl Session {
             digits @ 1.. if table.has("weight") => self.plan(table)?.with_column(unshifted("weight", digits)),
             _ => self.plan(table)?,
         };
-        Ok(Dataframe::scan(plan, self.store.identity())?.with_units(units))
+        let coder = (name == schema::SAMPLES.name).then(|| self.coder());
+        Ok(Dataframe::scan(plan, self.store.identity())?.with_units(units).with_coder(coder))
     }
 
     /// A query over its tables.

@@ -5,6 +5,7 @@ use super::planner::Planner;
 use super::scope::{Field, Scope};
 use super::text::{refuse, refuse_rest};
 use super::{contains, is_aggregate, unquote};
+use crate::query::groups::Coder;
 use crate::query::{named, run};
 use polars::prelude::{Expr, IntoLazy, LazyFrame, Schema, coalesce, df};
 use rprof_model::{Result, error};
@@ -18,6 +19,7 @@ use std::mem::take;
 pub struct Relation {
     pub rows: LazyFrame,
     pub scope: Scope,
+    pub coder: Option<Coder>,
 }
 
 impl Relation {
@@ -41,7 +43,12 @@ fn conjuncts(condition: ast::Expr) -> Vec<ast::Expr> {
 
 impl Planner<'_> {
     /// Gives each column a name that no other has in the whole statement.
-    pub(super) fn relation(&mut self, mut rows: LazyFrame, table: Option<String>) -> Result<Relation> {
+    pub(super) fn relation(
+        &mut self,
+        mut rows: LazyFrame,
+        table: Option<String>,
+        mut coder: Option<Coder>,
+    ) -> Result<Relation> {
         let schema = run::guarded(|| rows.collect_schema())?;
         let field = |name: &str| Field {
             table: table.clone(),
@@ -51,11 +58,12 @@ impl Planner<'_> {
         };
         let fields: Vec<_> = schema.iter_names().map(|name| &**name).map(field).collect();
         if fields.iter().any(|field| field.name != field.column) {
+            coder = None;
             rows = rows.select(
                 fields.iter().map(|field| named(&field.name).alias(&field.column)).collect::<Vec<_>>(),
             );
         }
-        Ok(Relation { rows, scope: Scope { fields, ..Scope::default() } })
+        Ok(Relation { rows, coder, scope: Scope { fields, ..Scope::default() } })
     }
 
     /// With the names that an alias has for its first columns.
@@ -69,7 +77,7 @@ impl Planner<'_> {
     }
 
     fn factor(&mut self, mut factor: TableFactor) -> Result<Relation> {
-        let (rows, name, alias) = match &mut factor {
+        let ((rows, coder), name, alias) = match &mut factor {
             TableFactor::Table { name, alias, .. } => {
                 let (alias, whole) = (alias.take(), name.to_string());
                 let name = name.0.last().and_then(|part| part.as_ident()).map(unquote).unwrap_or_default();
@@ -77,7 +85,7 @@ impl Planner<'_> {
                 (self.table(&name)?, Some(name), alias)
             }
             TableFactor::Derived { lateral: false, subquery, alias, sample: None } => {
-                (self.query((**subquery).clone())?, None, alias.take())
+                ((self.query((**subquery).clone())?, None), None, alias.take())
             }
             TableFactor::NestedJoin { table_with_joins, alias: None } => {
                 return self.joined((**table_with_joins).clone());
@@ -85,8 +93,11 @@ impl Planner<'_> {
             other => return Err(refuse(other)),
         };
         match alias {
-            Some(alias) => self.relation(Self::renamed(rows, &alias)?, Some(unquote(&alias.name))),
-            None => self.relation(rows, name),
+            Some(alias) => {
+                let coder = coder.filter(|_| alias.columns.is_empty());
+                self.relation(Self::renamed(rows, &alias)?, Some(unquote(&alias.name)), coder)
+            }
+            None => self.relation(rows, name, coder),
         }
     }
 
@@ -152,10 +163,10 @@ impl Planner<'_> {
         if let JoinConstraint::On(condition) = on {
             conditions = self.conditions(conjuncts(condition), &both, [&mut left, &mut right])?;
         }
-        let rows = join(left.rows, right.rows, kind, conditions)?;
+        let rows = join(left.rows.clone(), right.rows, kind, conditions)?;
         Ok(match kind {
-            Kind::Semi | Kind::Anti => Relation { rows, scope: left.scope },
-            _ => Relation { rows: rows.with_columns(merged), scope: both },
+            Kind::Semi | Kind::Anti => Relation { rows, ..left },
+            _ => Relation { rows: rows.with_columns(merged), scope: both, coder: None },
         })
     }
 
@@ -180,7 +191,7 @@ impl Planner<'_> {
         let mut tables = tables.into_iter();
         let Some(first) = tables.next() else {
             let one_row = run::guarded(|| df!(" " => [true]))?.lazy();
-            return Ok(Relation { rows: one_row, scope: Scope::default() });
+            return Ok(Relation { rows: one_row, scope: Scope::default(), coder: None });
         };
         tables.try_fold(self.joined(first)?, |left, tables| {
             let right = self.joined(tables)?;

@@ -6,6 +6,7 @@ use super::expression::Translator;
 use super::scope::Scope;
 use super::text::{Binder, parse, refuse, refuse_rest};
 use super::{Units, unquote};
+use crate::query::groups::Coder;
 use crate::query::{Dataframe, named, run};
 use polars::prelude::*;
 use rprof_model::{Error, Result, error};
@@ -46,9 +47,9 @@ impl Planner<'_> {
         }
     }
 
-    pub(super) fn table(&mut self, name: &str) -> Result<LazyFrame> {
+    pub(super) fn table(&mut self, name: &str) -> Result<(LazyFrame, Option<Coder>)> {
         if let Some((_, rows)) = self.common.iter().rfind(|(known, _)| known.eq_ignore_ascii_case(name)) {
-            return Ok(rows.clone());
+            return Ok((rows.clone(), None));
         }
         let Some(known) = self.names.iter().find(|known| known.eq_ignore_ascii_case(name)) else {
             let common = self.common.iter().map(|(name, _)| &**name);
@@ -57,7 +58,7 @@ impl Planner<'_> {
         let table = (self.source)(known)?;
         self.units.add_missing(&table.units);
         self.origin = self.origin.or(table.origin);
-        Ok(table.lazy())
+        Ok((table.lazy(), table.coder))
     }
 
     pub fn query(&mut self, mut query: Query) -> Result<LazyFrame> {
@@ -93,7 +94,7 @@ impl Planner<'_> {
             SetExpr::Select(select) => self.select(*select, None, order)?,
             other => {
                 let rows = self.body(other)?;
-                let relation = self.relation(rows, None)?;
+                let relation = self.relation(rows, None, None)?;
                 self.select(all, Some(relation), order)?
             }
         };

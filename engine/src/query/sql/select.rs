@@ -7,7 +7,7 @@ use super::planner::Planner;
 use super::scope::{Item, Scope};
 use super::text::{refuse, refuse_rest};
 use super::{contains, default_name, is_aggregate, is_window, unquote, varies};
-use crate::query::named;
+use crate::query::{groups, named};
 use polars::prelude::*;
 use rprof_model::{Result, error};
 use sqlparser::ast::{
@@ -210,7 +210,7 @@ impl Planner<'_> {
                 rows.select([len().alias(column_name(0))])
             }
             (0, _) => rows.select(aggregates),
-            _ => rows.group_by(keys).agg(aggregates),
+            _ => groups::grouped(rows, keys, aggregates, relation.coder.as_ref())?,
         })
     }
 
