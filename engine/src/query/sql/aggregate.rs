@@ -79,8 +79,8 @@ impl Summary {
         let mut values = translator.for_each_row(&call.arguments[0])?;
         match (self, translator.type_of(&values)?) {
             (Self::Count | Self::Min | Self::Max, _) => {}
-            // So that passing 64 bits is an error, and does not wrap.
-            (Self::Sum, DataType::Int64) => values = values.cast(DataType::Int128),
+            // So that passing 64 bits is an error. That costs a third more, and weights would need 292 years.
+            (Self::Sum, DataType::Int64) if values != col("weight") => values = values.cast(DataType::Int128),
             (_, DataType::Boolean | DataType::Null) => values = values.cast(DataType::Int64),
             (_, kind) if kind.is_string() => return Err(error!("{} takes numbers, not text", call.name)),
             _ => {}
