@@ -1,9 +1,10 @@
 //! The weight of each stack, for one event.
 
 use crate::Session;
-use crate::query::named;
 use crate::query::run::{self, Checked};
+use crate::query::{columns, named};
 use polars::prelude::*;
+use rprof_model::schema::THREADS;
 use rprof_model::{Error, OFF_CPU, Result, StackId, Unit, error};
 
 /// CPU time and waits together.
@@ -130,8 +131,7 @@ impl Session {
             digits => Unit::Shifted(digits),
         };
         let samples = self.samples_of(view)?;
-        let keys: Vec<Expr> =
-            keys.iter().filter(|key| SAMPLE_KEYS.contains(key)).map(|key| named(key)).collect();
+        let keys: Vec<&str> = keys.iter().copied().filter(|key| SAMPLE_KEYS.contains(key)).collect();
         let stack_count = self.profile()?.stacks.len();
         if keys.is_empty() && events.len() == 1 {
             let sums = self.sum_by(samples, "stack", column, stack_count)?;
@@ -144,19 +144,57 @@ impl Session {
             let stacks = (0..).zip(sums).filter(|(_, weight)| *weight != 0).map(row).collect();
             return Ok(Weights { event, unit, groups: DataFrame::empty_with_height(1), stacks });
         }
-        let (groups, stacks) = grouped(samples, keys, column)?;
+        let is_wait = match events.iter().any(|event| event.name == OFF_CPU) {
+            true => named("duration").is_not_null(),
+            false => lit(false),
+        };
+        let mut rows =
+            samples.with_columns([named(column).fill_null(0).alias("weight"), is_wait.alias("is_wait")]);
+        if keys.iter().all(|key| THREADS.has(key)) {
+            rows = self.by_task(rows, &keys)?;
+        }
+        let (groups, stacks) = grouped(rows, keys.into_iter().map(named).collect())?;
         if stacks.iter().any(|row| row.stack as usize >= stack_count) {
             return Err(self.dangling());
         }
         Ok(Weights { event, unit, groups, stacks })
     }
+
+    /// A row for each task and stack, with the task's `keys`. polars would hold every sample to group so many.
+    fn by_task(&self, samples: LazyFrame, keys: &[&str]) -> Result<LazyFrame> {
+        let ids = |name| named(name).fill_null(-1);
+        let samples = samples.select([
+            ids("task"),
+            ids("stack"),
+            named("weight"),
+            named("is_wait").cast(DataType::Int64),
+        ]);
+        let sums = run::fold(samples, foldhash::HashMap::<_, i64>::default(), |sums, mut batch| {
+            batch.rechunk_mut();
+            let column =
+                |index: usize| batch.columns()[index].i64().and_then(Int64Chunked::cont_slice).checked();
+            let ([tasks, stacks], [weights, waits]) = ([column(0)?, column(1)?], [column(2)?, column(3)?]);
+            for (row, &weight) in weights.iter().enumerate() {
+                let sum = sums.entry((tasks[row], stacks[row], waits[row] != 0)).or_default();
+                *sum = sum.saturating_add(weight);
+            }
+            Ok(())
+        })?;
+        let mut rows = columns!(sums, |(&(task, stack, is_wait), &weight)|
+            "task" => task, "stack" => stack, "is_wait" => is_wait, "weight" => weight,
+        )?;
+        for key in keys {
+            let values = self.look_up(key, &rows["task"]).checked()?;
+            rows.with_column(values).checked()?;
+        }
+        Ok(rows.lazy())
+    }
 }
 
-fn grouped(samples: LazyFrame, keys: Vec<Expr>, column: &str) -> Result<(DataFrame, Vec<StackWeight>)> {
+fn grouped(rows: LazyFrame, keys: Vec<Expr>) -> Result<(DataFrame, Vec<StackWeight>)> {
     let (key_count, by) = (keys.len(), [keys, vec![named("stack")]].concat());
-    let waiting = named(column) * named("duration").is_not_null().cast(DataType::Int64);
-    let sums =
-        samples.group_by(&by).agg([named(column).sum().alias("weight"), waiting.sum().alias("waiting")]);
+    let waiting = named("weight") * named("is_wait").cast(DataType::Int64);
+    let sums = rows.group_by(&by).agg([named("weight").sum(), waiting.sum().alias("waiting")]);
     let mut sums = run::collect(sums.sort_by_exprs(by, SortMultipleOptions::new()))?;
     let (keys, values) = sums.rechunk_mut().columns().split_at(key_count);
     let mut is_first = BooleanChunked::full("first".into(), false, values[0].len());

@@ -49,7 +49,7 @@ impl Session {
     }
 
     /// The values of a joined column, for the ids in the column that [`key_of`] names.
-    pub(super) fn look_up(&self, name: &str, ids: &Column) -> PolarsResult<Column> {
+    pub(crate) fn look_up(&self, name: &str, ids: &Column) -> PolarsResult<Column> {
         let leaves = self.leaves().map_err(|error| polars_err!(ComputeError: "{}", error.message))?;
         let is_of_thread = key_of(name) == "task";
         let row = |id: Option<i64>| match id? as usize {
