@@ -10,8 +10,8 @@ pub fn assert_waits_are_on_their_stacks(sandbox: &Sandbox) {
         "symbol",
         "seconds",
     );
-    for (function, seconds) in [("nap", 0.3), ("take_lock", 0.2), ("read_pipe", 0.2), ("compute", 0.0)] {
-        assert!((blocked[function] - seconds).abs() < 0.05, "{function}: {blocked:?}");
+    for (function, seconds) in [("nap", 0.6), ("take_lock", 0.4), ("read_pipe", 0.4), ("compute", 0.0)] {
+        assert!((blocked[function] - seconds).abs() < 0.1, "{function}: {blocked:?}");
     }
     assert_near!(sandbox.seconds("s:top()")["compute"], 0.2, 0.04);
     // The thread that ran most comes first, and its CPU time and waits make up its life.

@@ -1,4 +1,4 @@
-/* The main thread computes for 0.2 s, sleeps for 0.3 s, and then waits 0.2 s each for a lock and a
+/* The main thread computes for 0.2 s, sleeps for 0.6 s, and then waits 0.4 s each for a lock and a
  * pipe. Four workers wait throughout. */
 #define _GNU_SOURCE
 #include "burn.h"
@@ -10,7 +10,7 @@ static int go[2], data[2];
 static char byte;
 
 KEEP void compute(void) { BURN(0.2); }
-KEEP void nap(void) { sink += usleep(300000); }
+KEEP void nap(void) { sink += usleep(600000); }
 KEEP void take_lock(void) { sink += pthread_mutex_lock(&lock); }
 KEEP void read_pipe(void) { sink += read(data[0], &byte, 1); }
 
@@ -23,9 +23,9 @@ KEEP void *idle_worker(void *unused) {
 KEEP void *holder(void *unused) {
     pthread_setname_np(pthread_self(), "holder");
     pthread_mutex_lock(&lock);
-    sink += read(go[0], &byte, 1) + usleep(200000);
+    sink += read(go[0], &byte, 1) + usleep(400000);
     pthread_mutex_unlock(&lock);
-    usleep(200000);
+    usleep(400000);
     sink += write(data[1], "", 1);
     return unused;
 }
