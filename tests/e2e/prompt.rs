@@ -75,9 +75,13 @@ fn tables_fit_the_terminal() {
     sandbox.compile("names.cpp", "app", "");
     sandbox.record("./app");
     let terminal = Terminal::open(&sandbox, "rprof-shell s");
-    for (entry, expected) in
-        [("s:top()", "ui::paint(std::map<…> const&)"), ("s.samples", "not shown:"), ("help()", "Ctrl-D")]
-    {
+    for (entry, expected) in [
+        ("s:top()", "ui::paint("),
+        // A stray sample in a module with a long name would leave the symbols less room.
+        ("s:top():filter[[module = 'app']]", "ui::paint(std::map<…> const&)"),
+        ("s.samples", "not shown:"),
+        ("help()", "Ctrl-D"),
+    ] {
         terminal.enter(entry);
         terminal.expect(expected);
         // With -J, lines that the terminal had to wrap come back joined.
