@@ -81,6 +81,11 @@ impl Message {
         Self { channel: Channel::Broadcast, route: vec![kind.into()], header, parent, content }
     }
 
+    /// Tells every client how far the kernel is with this.
+    pub fn status(&self, state: &str) -> Self {
+        self.broadcast("status", json!({"execution_state": state}))
+    }
+
     /// The answer to this request.
     pub fn reply(&self, content: Value) -> Self {
         Self {

@@ -129,7 +129,7 @@ impl Kernel<'_> {
         })
     }
 
-    /// None for a request that we do not know.
+    /// None for a message that gets no reply.
     fn answer(&mut self, request: &Message) -> Option<Value> {
         let (content, (code, cursor)) = (&request.content, code_and_cursor(&request.content));
         Some(match request.kind() {
@@ -171,6 +171,12 @@ impl Kernel<'_> {
                     .collect();
                 json!({"status": "ok", "history": entries})
             }
+            // It has no widgets, and a client waits to hear so.
+            "comm_open" => {
+                let closing = json!({"comm_id": content["comm_id"], "data": {}});
+                _ = locked(&self.publisher).sender.send(request.broadcast("comm_close", closing));
+                return None;
+            }
             "comm_info_request" => json!({"status": "ok", "comms": {}}),
             "shutdown_request" => json!({"status": "ok", "restart": content["restart"] == true}),
             _ => return None,
@@ -182,6 +188,7 @@ impl Kernel<'_> {
 pub fn run(interpreter: &Interpreter, connection: &Path) -> Result<()> {
     signals::begin_entry();
     let ((requests, sender), starter) = (sockets::listen(connection)?, rustix::process::getppid());
+    _ = sender.send(Message::default().status("starting"));
     let publisher = Arc::new(Mutex::new(Publisher {
         sender: sender.clone(),
         capture: Capture::start()?,
@@ -216,21 +223,22 @@ pub fn run(interpreter: &Interpreter, connection: &Path) -> Result<()> {
             Err(RecvTimeoutError::Disconnected) => break,
         };
         signals::begin_entry();
-        let (is_cell, status) = (request.kind() == "execute_request", |state| {
-            _ = sender.send(request.broadcast("status", json!({"execution_state": state})))
-        });
-        status("busy");
+        let is_cell = request.kind() == "execute_request";
+        _ = sender.send(request.status("busy"));
         if is_cell {
             let mut publisher = locked(&kernel.publisher);
             (publisher.parent, publisher.is_silent) = (request.clone(), request.content["silent"] == true);
         }
-        let answer =
-            if is_cell && is_aborting { Some(json!({"status": "aborted"})) } else { kernel.answer(&request) };
+        let answer = if is_cell && is_aborting {
+            Some(json!({"status": "aborted", "execution_count": kernel.history.len()}))
+        } else {
+            kernel.answer(&request)
+        };
         if let Some(answer) = answer {
             is_aborting |= answer["status"] == "error" && request.content["stop_on_error"] != false;
             _ = sender.send(request.reply(answer));
         }
-        status("idle");
+        _ = sender.send(request.status("idle"));
         if request.kind() == "shutdown_request" {
             // Time for the reply to leave.
             std::thread::sleep(TICK);

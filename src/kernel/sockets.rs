@@ -63,10 +63,13 @@ impl Sockets {
         if ["interrupt_request", "shutdown_request"].contains(&request.kind()) {
             _ = kill_process(getpid(), Signal::INT);
         }
-        match (request.kind(), channel) {
-            ("interrupt_request", _) => self.send(request.reply(json!({"status": "ok"}))).await,
-            ("kernel_info_request", Channel::Control) => self.send(request.reply(super::description())).await,
-            _ => _ = requests.send(request),
+        let answer = match (request.kind(), channel) {
+            ("interrupt_request", _) => json!({"status": "ok"}),
+            ("kernel_info_request", Channel::Control) => super::description(),
+            _ => return drop(requests.send(request)),
+        };
+        for message in [request.status("busy"), request.reply(answer), request.status("idle")] {
+            self.send(message).await;
         }
     }
 

@@ -50,7 +50,8 @@ class Protocol(jupyter_kernel_test.KernelTests):
                 pass
             interrupt()
             self.assertEqual(self.kc.get_shell_msg(timeout=15)["content"]["ename"], "KeyboardInterrupt")
-            self.assertEqual(self.kc.get_shell_msg(timeout=15)["content"]["status"], "aborted")
+            skipped = self.kc.get_shell_msg(timeout=15)["content"]
+            self.assertEqual((skipped["status"], type(skipped["execution_count"])), ("aborted", int))
             time.sleep(0.3)
             self.flush_channels()
             self.assertEqual(self.execute_helper("kept")[1][0]["content"]["data"]["text/plain"], "7")
@@ -61,6 +62,21 @@ class Protocol(jupyter_kernel_test.KernelTests):
         answers = reply["content"]["user_expressions"]
         self.assertEqual(answers["twice"]["data"], {"text/plain": "42"})
         self.assertIn("planted", answers["wrong"]["evalue"])
+
+    def broadcast_after(self, channel, kind, content):
+        self.flush_channels()
+        channel.send(self.kc.session.msg(kind, content))
+        said = [self.kc.get_iopub_msg(timeout=15)["content"]]
+        while said[-1] != {"execution_state": "idle"}:
+            said.append(self.kc.get_iopub_msg(timeout=15)["content"])
+        self.assertEqual(said[0], {"execution_state": "busy"})
+        return said[1:-1]
+
+    def test_a_widget_is_closed_and_a_control_request_has_its_statuses(self):
+        opening = {"comm_id": "7", "target_name": "jupyter.widget", "data": {}}
+        closing = self.broadcast_after(self.kc.shell_channel, "comm_open", opening)
+        self.assertEqual(closing, [{"comm_id": "7", "data": {}}])
+        self.assertEqual(self.broadcast_after(self.kc.control_channel, "kernel_info_request", {}), [])
 
     def test_a_request_with_the_wrong_key_is_not_run(self):
         key, self.kc.session.key = self.kc.session.key, b"another"
