@@ -7,6 +7,15 @@ fn commands() -> Sandbox {
     Sandbox::with_sdk("commands.c", "rprof rprof-gl", "-lGL -lX11")
 }
 
+/// The same, with a library between it and Mesa.
+fn commands_on(driver: &str) -> Sandbox {
+    let sandbox = commands();
+    sandbox.compile(driver, "libdriver.so", "-shared -fPIC");
+    let flags = "-Isdk/include -DRPROF_DISABLE -Wl,--no-as-needed $PWD/libdriver.so -lGL -lX11";
+    sandbox.compile("commands.c", "app", flags);
+    sandbox
+}
+
 /// The distinct values that an instrument has in the frames after the first.
 #[track_caller]
 fn values(sandbox: &Sandbox, name: &str) -> String {
@@ -133,6 +142,30 @@ fn indices_in_a_buffer_are_sent_once_and_restarted_strips_are_not_guessed() {
 }
 
 #[test]
+fn generated_levels_are_those_that_mesa_has_and_the_viewport_is_followed() {
+    let sandbox = commands();
+    sandbox.record("--gl ./app state");
+    let texels =
+        sandbox.sql("select cast(value as bigint) from counters where name = 'texels' and frame = 1");
+    assert_eq!([texels, values(&sandbox, "texture_memory_max")], ["309", "309"]);
+    let areas = "select cast(value as bigint) from counters where name = 'gl.viewport_pixels' order by frame";
+    assert_eq!(sandbox.sql(areas), "4096 4096 4 9 16 16");
+}
+
+#[test]
+fn a_counter_of_no_bits_and_the_time_of_a_broken_clock_are_null() {
+    let sandbox = commands_on("vague_driver.c");
+    sandbox.record("--gl ./app depth");
+    let counted =
+        |name| sandbox.sql(&format!("select count(value) > 0 from counters where name = 'gl.{name}'"));
+    assert_eq!(["fragments", "depth_complexity", "vertices"].map(counted), ["false", "false", "true"]);
+    sandbox.record("--gl ./app disjoint");
+    let timed =
+        "select count(*) > 0, count(case when frame in (1, 4) then 1 end) from frames where gpu_duration > 0";
+    assert_eq!(sandbox.sql(timed), "true,0");
+}
+
+#[test]
 fn shared_and_nested_lists_count_at_each_call_and_a_loader_counts_in_its_frame() {
     let sandbox = commands();
     sandbox.record("--gl ./app lists");
@@ -156,13 +189,7 @@ fn queries_names_and_errors_look_to_the_program_as_they_would_alone() {
 
 #[test]
 fn a_driver_that_answers_late_is_never_waited_for_and_a_crash_keeps_the_rest() {
-    let sandbox = commands();
-    sandbox.compile("late_driver.c", "liblate.so", "-shared -fPIC");
-    sandbox.compile(
-        "commands.c",
-        "app",
-        "-Isdk/include -DRPROF_DISABLE -Wl,--no-as-needed $PWD/liblate.so -lGL -lX11",
-    );
+    let sandbox = commands_on("late_driver.c");
     sandbox.fails(134, "rprof-shell record -o s --gl ./app crash");
     let of = |name| {
         sandbox.sql(&format!(

@@ -71,6 +71,56 @@ static void strips(int restarts) {
     glDeleteVertexArrays(1, &array), glDeleteBuffers(2, buffers);
 }
 
+/* Textures of 8x8 whose smaller levels GL makes: none, one, one from level 1, and all three. */
+static void levels(void) {
+    GLuint textures[4];
+    glGenTextures(4, textures);
+    glBindTexture(GL_TEXTURE_2D, textures[0]), glTexStorage2D(GL_TEXTURE_2D, 1, GL_R8, 8, 8);
+    glGenerateMipmap(GL_TEXTURE_2D);
+    for (int base = 0; base < 2; base++) {
+        glBindTexture(GL_TEXTURE_2D, textures[1 + base]);
+        glTexParameteriv(GL_TEXTURE_2D, GL_TEXTURE_BASE_LEVEL, &base);
+        glTexParameterf(GL_TEXTURE_2D, GL_TEXTURE_MAX_LEVEL, base + 1);
+        glTexImage2D(GL_TEXTURE_2D, base, GL_R8, 8, 8, 0, GL_RED, GL_UNSIGNED_BYTE, pixels);
+        glGenerateMipmap(GL_TEXTURE_2D);
+    }
+    glBindTexture(GL_TEXTURE_2D, textures[3]), glTexParameteri(GL_TEXTURE_2D, GL_GENERATE_MIPMAP, GL_TRUE);
+    glTexImage2D(GL_TEXTURE_2D, 0, GL_R8, 8, 8, 0, GL_RED, GL_UNSIGNED_BYTE, pixels);
+    for (int index = 0; index < 4 * 5; index++) {
+        GLint side;
+        glBindTexture(GL_TEXTURE_2D, textures[index / 5]);
+        glGetTexLevelParameteriv(GL_TEXTURE_2D, index % 5, GL_TEXTURE_WIDTH, &side);
+        RPROF_COUNT("texels", side * side);
+    }
+    glDeleteTextures(4, textures);
+}
+
+/* Each frame leaves another viewport for the next one's clear. */
+static void viewports(int frame) {
+    if (frame == 0) glPushAttrib(GL_ALL_ATTRIB_BITS), glViewport(0, 0, 2, 2), glPopAttrib();
+    if (frame == 1) glPushAttrib(GL_ENABLE_BIT), glViewport(0, 0, 2, 2), glPopAttrib();
+    if (frame == 2) glViewportIndexedf(0, 0, 0, 3, 3), glViewportIndexedf(1, 0, 0, 9, 9);
+    if (frame == 3) glViewportArrayv(0, 2, (const float[]){0, 0, 4, 4, 0, 0, 9, 9});
+}
+
+/* On GLES, under vague_driver.c. It asks about the first break late, and the second at once. */
+static void disjoint(int frame) {
+    GLint answer = -1;
+    glFinish();
+    if (frame < 3) return;
+    glGetIntegerv(0x8FBB, &answer);
+    CHECK(answer == (frame == 3 || frame == 4));
+}
+
+static GLXContext new_es_context(void) {
+    int count, id;
+    int es[] = {GLX_CONTEXT_MAJOR_VERSION_ARB, 3, GLX_CONTEXT_PROFILE_MASK_ARB, GLX_CONTEXT_ES2_PROFILE_BIT_EXT, None};
+    void *create = glXGetProcAddress((const GLubyte *)"glXCreateContextAttribsARB");
+    GLXFBConfig *configs = glXGetFBConfigs(display, DefaultScreen(display), &count);
+    while (glXGetFBConfigAttrib(display, *configs, GLX_VISUAL_ID, &id), id != (int)visual->visualid) configs++;
+    return ((PFNGLXCREATECONTEXTATTRIBSARBPROC)create)(display, *configs, NULL, True, es);
+}
+
 /* From a second context: list 1 is a triangle and a bind, and list 2 calls it twice. */
 static void *load(void *other) {
     glXMakeCurrent(display, open_window(), (GLXContext)other);
@@ -124,7 +174,8 @@ int main(int argc, char **argv) {
     XInitThreads();
     CHECK(display = XOpenDisplay(NULL));
     visual = glXChooseVisual(display, DefaultScreen(display), wanted);
-    glXMakeCurrent(display, window = open_window(), context = glXCreateContext(display, visual, NULL, True));
+    context = strcmp(which, "disjoint") ? glXCreateContext(display, visual, NULL, True) : new_es_context();
+    glXMakeCurrent(display, window = open_window(), context);
     CHECK(!dlsym(RTLD_DEFAULT, "eglSwapBuffers") && dlerror() && dlsym(RTLD_NEXT, "puts") && !dlerror());
     if (!strcmp(which, "control")) control();
     for (int frame = 0; frame < FRAMES; frame++) {
@@ -142,6 +193,10 @@ int main(int argc, char **argv) {
             glCallList(2), glListBase(1), glCallLists(2, GL_UNSIGNED_BYTE, "\0\1");
         } else if (!strcmp(which, "strips")) {
             strips(frame == 2);
+        } else if (!strcmp(which, "state")) {
+            levels(), viewports(frame);
+        } else if (!strcmp(which, "disjoint")) {
+            disjoint(frame);
         } else if (!strcmp(which, "queries")) {
             own_queries(frame);
         }

@@ -42,6 +42,10 @@ pub const HOOKS: &[(When, &str, &str)] = &[
     (After, "gl(Enable|Disable)", "c.switch(<cap>, Switch::<$1>)"),
     (After, "glPatchParameteri", "c.patch_parameter(<pname>, <value>)"),
     (After, "glViewport", "c.viewport(<width>, <height>)"),
+    (After, "glViewportIndexedf", "if <index> == 0 { c.viewport(<w> as i32, <h> as i32) }"),
+    (After, "glViewport(Indexedf|Array)v", "if let (0, &[_, _, w, h]) = (<index|first>, items(<v>, 4 * i32::min(<count|1>, 1))) { c.viewport(f32::round(w) as i32, f32::round(h) as i32) }"),
+    (After, "glPushAttrib", "c.draws.push_state(<mask>)"),
+    (After, "glPopAttrib", "c.draws.pop_state()"),
     (After, "glBindFramebuffer", "c.bind_framebuffer(<target>, <framebuffer>)"),
 
     // Matrices and uniforms.
@@ -67,6 +71,8 @@ pub const HOOKS: &[(When, &str, &str)] = &[
     (After, r"glCopy(Tex|Texture)SubImage\dD", "c.count(CopyTexSubImages, 1.0)"),
     (After, r"gl(Tex|Texture)(Storage\dD(Multisample)?|Image\dDMultisample)", "c.storage(<texture|None>.into(), <target|0>, <levels|1>, [<width>, <height|1>, <depth|1>], <samples|1>, <internalformat> as u32)"),
     (After, "glGenerate(Texture)?Mipmap", "c.generate_mipmap(Place::of(<texture|None>, <target|0>, 0))"),
+    (After, "gl(Tex|Texture)Parameter[if]", "c.texture_parameter(Place::of(<texture|None>, <target|0>, 0), <pname>, || <param> as i32)"),
+    (After, "gl(?:Tex|Texture)Parameter([if])v", "c.texture_parameter(Place::of(<texture|None>, <target|0>, 0), <pname>, || *(<params|param> as *const <$1>32) as i32)"),
     (After, "glCreateTextures", "c.create_textures(<target>, items(<textures>, <n>))"),
     (After, "glDeleteTextures", "c.delete_textures(items(<textures>, <n>))"),
     (After, "glGetn?(Compressed)?TexImage|glGet(Compressed)?TextureImage", "c.get_image(Place::of(<texture|None>, <target|0>, <level|lod>), <format|0>, <type|0>)"),
@@ -109,6 +115,7 @@ pub const HOOKS: &[(When, &str, &str)] = &[
     (Before, "glQueryCounter", "c.before_use_of_query(<id>)"),
     (Before, "glDeleteQueries", "items(<ids>, <n>).iter().for_each(|&id| c.before_use_of_query(id))"),
     (After, "glGetQueryObjectu?i(64)?v", "c.after_reading_query(<id>)"),
+    (After, "glGet(Boolean|Integer|Integer64|Float)v", "if <pname> == GL_GPU_DISJOINT_EXT { c.share_disjoint(&mut *(<data|params> as *mut GL<$1>)) }"),
     (After, "glIsQuery", "if c.owns_query(<id>) { result = 0 }"),
 ];
 

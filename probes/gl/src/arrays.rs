@@ -6,7 +6,7 @@ use crate::transfers::{packed_bytes, type_bytes};
 use foldhash::HashMap;
 
 /// GL allows a stack of 16 or more.
-const DEEPEST: usize = 64;
+pub const DEEPEST: usize = 64;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Array {

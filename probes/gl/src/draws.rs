@@ -1,6 +1,6 @@
 //! Draw calls, and the vertices and primitives that they state.
 
-use crate::arrays::Switch;
+use crate::arrays::{DEEPEST, Switch};
 use crate::constants::*;
 use crate::context::Context;
 use crate::transfers::type_bytes;
@@ -26,6 +26,8 @@ pub struct Draws {
     /// Whether an index may restart a primitive: one of the program's choice, or the largest.
     restarts: [bool; 2],
     viewport: f64,
+    /// For each glPushAttrib, the viewport if it saved that.
+    saved_viewports: Vec<Option<f64>>,
     is_on_window: bool,
     /// The largest viewport of the interval, with any on the window ahead of the others.
     largest: (bool, f64),
@@ -40,6 +42,7 @@ impl Draws {
             patch_vertices: 3,
             restarts: [false; 2],
             viewport,
+            saved_viewports: Vec::new(),
             is_on_window: true,
             largest: (false, 0.0),
         }
@@ -52,6 +55,16 @@ impl Draws {
     /// A display list may hold half of a block.
     pub fn leave_block(&mut self) {
         self.block = None;
+    }
+
+    pub fn push_state(&mut self, mask: u32) {
+        if self.saved_viewports.len() < DEEPEST {
+            self.saved_viewports.push((mask & GL_VIEWPORT_BIT != 0).then_some(self.viewport));
+        }
+    }
+
+    pub fn pop_state(&mut self) {
+        self.viewport = self.saved_viewports.pop().flatten().unwrap_or(self.viewport);
     }
 
     pub fn take_area(&mut self) -> f64 {

@@ -2,6 +2,7 @@
 
 use crate::constants::*;
 use crate::lookup::resolve;
+use crate::queries::Queries;
 use libc::c_char;
 use rprof_probe_shared::gl::{Driver, GlSource, INSTRUMENTS, InstrumentSet};
 use std::ffi::{CStr, CString};
@@ -61,6 +62,8 @@ pub struct Gl {
     functions: Functions,
     /// The instruments that it has.
     pub available: InstrumentSet,
+    /// Whether it tells of breaks in the GPU's clock, as GLES does.
+    pub has_disjoint: bool,
     has_wide_results: bool,
     has_named_buffers: bool,
     is_llvmpipe: bool,
@@ -89,18 +92,15 @@ impl Gl {
             is_llvmpipe: text(call!(plain.string, GL_RENDERER)).contains("llvmpipe"),
             functions: if driver.is_es { Functions::load("EXT") } else { plain },
             available: InstrumentSet::default(),
+            has_disjoint: driver.is_es && driver.has(GlSource::Timestamps),
             has_wide_results: driver.has(GlSource::Timestamps),
             has_named_buffers: driver.version >= (4, 5)
                 || driver.extensions.iter().any(|name| name == "GL_ARB_direct_state_access"),
         };
         // A driver may have a query with a counter of no bits, which always reads zero.
-        let has = |source: GlSource| match source {
-            _ if !driver.has(source) => false,
-            GlSource::Timestamps => gl.target_parameter(GL_TIMESTAMP, GL_QUERY_COUNTER_BITS) > 0,
-            GlSource::Occlusion => gl.target_parameter(GL_SAMPLES_PASSED, GL_QUERY_COUNTER_BITS) > 0,
-            _ => true,
-        };
-        gl.available = INSTRUMENTS.iter().filter(|known| has(known.source)).map(|known| known.id).collect();
+        let has_bits = |target| gl.target_parameter(target, GL_QUERY_COUNTER_BITS) > 0;
+        let offered = INSTRUMENTS.iter().filter(|known| driver.has(known.source)).map(|known| known.id);
+        gl.available = offered.filter(|&id| Queries::target(id).is_none_or(has_bits)).collect();
         gl
     }
 
@@ -146,6 +146,11 @@ impl Gl {
     /// again in each tile, and keeps the last.
     pub fn time_in_place_of_stamp(&self) -> Option<u64> {
         self.is_llvmpipe.then(|| call!(self.functions.wide_integers, GL_TIMESTAMP => u64)[0])
+    }
+
+    /// Whether the GPU's clock has broken since anyone last asked.
+    pub fn take_disjoint(&self) -> bool {
+        self.has_disjoint && self.integers(GL_GPU_DISJOINT_EXT)[0] != 0
     }
 
     pub fn target_parameter(&self, target: u32, name: u32) -> i32 {

@@ -92,10 +92,15 @@ impl Lists {
         })
     }
 
-    pub fn note_image(&mut self, mut place: Place, image: Image) -> bool {
+    /// The place with the texture that the list being compiled has bound, unless it names its own.
+    pub fn with_texture(&self, mut place: Place) -> Place {
         place.texture =
             place.texture.or(self.compilation.as_ref().and_then(|compilation| compilation.texture));
-        self.note(Step::Define(place, image))
+        place
+    }
+
+    pub fn note_image(&mut self, place: Place, image: Image) -> bool {
+        self.note(Step::Define(self.with_texture(place), image))
     }
 
     #[inline]

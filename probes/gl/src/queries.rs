@@ -71,6 +71,8 @@ pub struct Queries {
     /// By slot, since a query keeps the target that it was first used for.
     spare: [Vec<u32>; TARGETS.len()],
     owned: HashMap<u32, usize>,
+    /// Whether we have taken word of a break in the GPU's clock, which the driver gives only once.
+    owes_disjoint: bool,
 }
 
 fn slot_of(target: u32) -> Option<usize> {
@@ -84,6 +86,16 @@ impl Queries {
     /// Those that come from queries.
     pub fn instruments() -> InstrumentSet {
         TARGETS.iter().map(|&(instrument, _)| instrument).collect()
+    }
+
+    /// The query that an instrument is read by.
+    pub fn target(instrument: Instrument) -> Option<u32> {
+        TARGETS.iter().find(|&&(known, _)| known == instrument).map(|&(_, target)| target)
+    }
+
+    /// The GPU's clock broke at some time since we last asked.
+    fn lose_times(&mut self) {
+        self.ended.iter_mut().chain([&mut self.open]).for_each(|sums| sums.values[STAMPS] = f64::NAN);
     }
 
     fn name(&mut self, gl: &Gl, slot: usize) -> u32 {
@@ -189,8 +201,12 @@ impl Queries {
             }
             sums.parts.pop_front();
         }
+        if sums.values[STAMPS] != 0.0 && gl.take_disjoint() {
+            self.owes_disjoint = true;
+            self.lose_times();
+        }
+        let sums = self.ended.pop_front().unwrap_or_default();
         TARGETS.iter().zip(sums.values).for_each(|(&(instrument, _), value)| values[instrument] = value);
-        self.ended.pop_front();
         true
     }
 
@@ -305,6 +321,16 @@ impl Context {
     /// The program has asked about a query, so any flush that this takes has been made.
     pub fn after_reading_query(&mut self, id: u32) {
         self.queries.settle(&self.gl, id, self.buffers.query == 0, false);
+    }
+
+    /// The program has asked whether the GPU's clock broke. Whoever of us heard of it tells the other.
+    pub fn share_disjoint<T: From<u8> + PartialEq>(&mut self, answer: &mut T) {
+        if self.gl.has_disjoint && *answer != 0.into() {
+            self.queries.lose_times();
+        }
+        if std::mem::take(&mut self.queries.owes_disjoint) {
+            *answer = 1.into();
+        }
     }
 
     pub fn owns_query(&self, id: u32) -> bool {

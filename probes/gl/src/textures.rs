@@ -87,15 +87,35 @@ impl Image {
     }
 }
 
-/// A texture's name, or for the default one of a target its binding; then a face and a level.
-type Key = ((u32, u32), u32, i32);
+/// A texture's name, and for the default one of a target its binding.
+type Name = (u32, u32);
+/// Then a face and a level.
+type Key = (Name, u32, i32);
 
-/// Those of a share group. The lock is taken only when memory is given or freed.
+/// What decides the levels that GL makes for a texture.
+#[derive(Clone, Copy)]
+struct Settings {
+    /// Known only for one that was made with it.
+    target: Option<u32>,
+    base_level: i32,
+    max_level: i32,
+    /// Whether a new base image brings the smaller ones.
+    is_automatic: bool,
+    /// Whether its levels were given once and for all.
+    is_immutable: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { target: None, base_level: 0, max_level: 1000, is_automatic: false, is_immutable: false }
+    }
+}
+
+/// Those of a share group. The locks are taken only for what can change their memory.
 #[derive(Default)]
 pub struct Textures {
     images: Mutex<BTreeMap<Key, Image>>,
-    /// Those that were made with a target and never bound, by name.
-    targets: Mutex<BTreeMap<u32, u32>>,
+    settings: Mutex<BTreeMap<Name, Settings>>,
     bytes: AtomicU64,
 }
 
@@ -108,13 +128,26 @@ impl Textures {
         self.images.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn targets(&self) -> MutexGuard<'_, BTreeMap<u32, u32>> {
-        self.targets.lock().unwrap_or_else(PoisonError::into_inner)
+    fn all_settings(&self) -> MutexGuard<'_, BTreeMap<Name, Settings>> {
+        self.settings.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn settings(&self, name: Name) -> Settings {
+        self.all_settings().get(&name).copied().unwrap_or_default()
     }
 
     fn set(&self, key: Key, image: Image) {
         let before = self.images().insert(key, image).map_or(0, Image::bytes);
         self.bytes.fetch_add(image.bytes().wrapping_sub(before), Relaxed);
+    }
+
+    fn generate_levels(&self, name: Name, face: u32, target: u32) {
+        let Settings { base_level, max_level, is_immutable, .. } = self.settings(name);
+        let base = self.images().get(&(name, face, base_level)).copied().filter(|_| !is_immutable);
+        let images = base.into_iter().flat_map(|base| base.smaller(target));
+        (base_level..max_level)
+            .zip(images)
+            .for_each(|(above, image)| self.set((name, face, above + 1), image));
     }
 }
 
@@ -133,7 +166,7 @@ impl Context {
 
     /// The place with its target, which a function that takes the texture's name may leave out.
     fn complete(&self, place: Place) -> Place {
-        let created = || self.group.textures.targets().get(&place.texture?).copied();
+        let created = || self.group.textures.settings((place.texture?, 0)).target;
         Place {
             target: Some(place.target)
                 .filter(|&target| target != 0)
@@ -150,7 +183,12 @@ impl Context {
     }
 
     pub fn set_image(&mut self, place: Place, image: Image) {
-        self.key(place).inspect(|&key| self.group.textures.set(key, image));
+        let Some(key @ (name, face, level)) = self.key(place) else { return };
+        let (textures, settings) = (&self.group.textures, self.group.textures.settings(name));
+        textures.set(key, image);
+        if settings.is_automatic && level == settings.base_level {
+            textures.generate_levels(name, face, place.target);
+        }
         self.note_texture_memory();
     }
 
@@ -201,7 +239,19 @@ impl Context {
     }
 
     pub fn create_textures(&mut self, target: u32, names: &[u32]) {
-        self.group.textures.targets().extend(names.iter().map(|&name| (name, target)));
+        let settings = Settings { target: Some(target), ..Settings::default() };
+        self.group.textures.all_settings().extend(names.iter().map(|&name| ((name, 0), settings)));
+    }
+
+    pub fn texture_parameter(&mut self, place: Place, parameter: u32, value: impl FnOnce() -> i32) {
+        let change: fn(&mut Settings, i32) = match parameter {
+            GL_TEXTURE_BASE_LEVEL => |settings, level| settings.base_level = level,
+            GL_TEXTURE_MAX_LEVEL => |settings, level| settings.max_level = level,
+            GL_GENERATE_MIPMAP => |settings, is_on| settings.is_automatic = is_on != 0,
+            _ => return,
+        };
+        let Some((name, ..)) = self.key(self.complete(self.lists.with_texture(place))) else { return };
+        change(self.group.textures.all_settings().entry(name).or_default(), value());
     }
 
     pub fn storage(
@@ -215,6 +265,7 @@ impl Context {
     ) {
         let place = self.complete(Place::of(texture, target, 0));
         let Some((name, ..)) = self.key(place) else { return };
+        self.group.textures.all_settings().entry(name).or_default().is_immutable = true;
         let base = Image::new([size[0], size[1], size[2].saturating_mul(samples.max(1))], internal, f64::NAN);
         for face in 0..if place.target == GL_TEXTURE_CUBE_MAP { 6 } else { 1 } {
             let images = [base].into_iter().chain(base.smaller(place.target));
@@ -226,13 +277,9 @@ impl Context {
     }
 
     pub fn generate_mipmap(&mut self, place: Place) {
-        let (place, textures) = (self.complete(place), &self.group.textures);
+        let place = self.complete(place);
         let Some((name, ..)) = self.key(place) else { return };
-        for face in 0..6 {
-            let base = textures.images().get(&(name, face, 0)).copied();
-            let images = base.into_iter().flat_map(|base| base.smaller(place.target));
-            (1..).zip(images).for_each(|(level, image)| textures.set((name, face, level), image));
-        }
+        (0..6).for_each(|face| self.group.textures.generate_levels(name, face, place.target));
         self.note_texture_memory();
     }
 
@@ -244,7 +291,7 @@ impl Context {
                 textures.images().extract_if(all, |_, _| true).map(|(_, image)| image.bytes()).sum(),
                 Relaxed,
             );
-            textures.targets().remove(&name);
+            textures.all_settings().remove(&(name, 0));
         }
         self.note_texture_memory();
     }

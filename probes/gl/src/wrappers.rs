@@ -12,6 +12,12 @@ use crate::{items, lookup, window};
 use rprof_probe_shared::gl::Instrument::*;
 use std::ffi::CStr;
 
+// What each glGet writes, by its name.
+type GLBoolean = u8;
+type GLInteger = i32;
+type GLInteger64 = i64;
+type GLFloat = f32;
+
 pub struct Function {
     pub name: &'static CStr,
     pub wrapper: *const (),
