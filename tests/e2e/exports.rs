@@ -1,6 +1,6 @@
 //! Exports, read back by the programs that they are for and by our own importers.
 
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Sandbox, wait_until};
 
 const FILES: [&str; 6] =
     ["a.pb.gz", "a.folded", "a.callgrind", "a.speedscope.json", "a.firefox.json.gz", "a.json"];
@@ -45,19 +45,23 @@ fn pprof_gprof2dot_speedscope_and_the_firefox_profiler_read_them() {
         sandbox.ok("go tool pprof -top -unit=ns -symbolize=none a.pb.gz | awk '$6 == \"half\" { print $1 }'");
     assert_eq!(flat, format!("{}ns", own["half"]));
     for (format, file) in [("callgrind", "a.callgrind"), ("collapse", "a.folded")] {
-        assert_has!(
-            sandbox.ok(&format!("gprof2dot -f {format} {file}")),
-            &format!("third\\n{:.2}%", total["third"])
-        );
+        let share = sandbox.ok(&format!(r"gprof2dot -f {format} {file} | grep -oP 'third\\n\K[\d.]+'"));
+        // It estimates a total whose callees recur, as a sample in the kernel may.
+        assert_near!(share.parse().unwrap(), total["third"], 0.5);
     }
 
     sandbox.ok("cp -r $(dirname $(realpath $(command -v speedscope)))/../dist/release speedscope
                 echo \"speedscope.loadFileFromBase64('a.json', '$(base64 -w0 a.speedscope.json)')\" > load.js");
     let page = sandbox.in_chromium("speedscope/index.html#localProfilePath=$PWD/load.js&view=sandwich");
-    assert_has!(page, ">half<", &format!("({:.0}%)", total["half"]));
+    assert_has!(page, ">half<", &format!("({}%)", total["half"].round()));
 
-    let said = sandbox.ok("trap 'profiler-cli stop' EXIT; profiler-cli load a.firefox.json.gz > /dev/null; profiler-cli thread functions");
-    assert_has!(said.lines().find(|line| line.contains("half")).unwrap(), &format!("{:.1}%", total["half"]));
+    // Its `load` would give the daemon only half a second to start.
+    let _daemon = sandbox.start("profiler-cli --daemon $PWD/a.firefox.json.gz --session a");
+    wait_until("it is loaded", || sandbox.run("grep 'loaded successfully' .profiler-cli/a.log").status == 0);
+    let said = sandbox.ok("profiler-cli thread functions --session a --json --limit 1");
+    let said: serde_json::Value = serde_json::from_str(&said).unwrap();
+    assert_eq!(said["functions"][0]["name"], "half");
+    assert_near!(said["functions"][0]["totalPercentage"].as_f64().unwrap(), total["half"], 1e-6);
 }
 
 #[test]
