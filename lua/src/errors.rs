@@ -32,7 +32,11 @@ fn plain(error: &mlua::Error) -> Error {
             cause.downcast_ref().cloned().unwrap_or_else(|| Error::new(cause.to_string()))
         }
         mlua::Error::RuntimeError(text) | mlua::Error::SyntaxError { message: text, .. } => {
-            Error::new(text.split("\nstack traceback:").next().unwrap_or(text))
+            let (message, calls) = text.split_once("\nstack traceback:").unwrap_or((text, ""));
+            // Lua gives no place for a fault inside its own library, as in `table.sort`.
+            let mut places = calls.lines().filter_map(|call| Some(call.trim().split_once(": in ")?.0));
+            let place = places.find(|place| *place != "[C]").filter(|_| message.starts_with("attempt to "));
+            place.into_iter().fold(Error::new(message), Error::within)
         }
         other => Error::new(other.to_string()),
     }

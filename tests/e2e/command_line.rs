@@ -62,6 +62,8 @@ fn a_script_declares_options_and_requires_what_is_beside_it() {
         sandbox.fails(1, "rprof-shell tools/greet.lua you --loud"),
         "error: tools/greet.lua:5: cannot open nowhere"
     );
+    sandbox.write("sort.lua", "local mixed = {1, 'a'}\ntable.sort(mixed)\n");
+    assert_has!(sandbox.fails(1, "rprof-shell sort.lua"), "error: sort.lua:2: attempt to compare");
     assert_has!(
         sandbox.ok("echo 'os.exit(9)' > plain.lua; rprof-shell plain.lua --help"),
         "declares no options"
