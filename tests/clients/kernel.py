@@ -64,11 +64,12 @@ class Protocol(jupyter_kernel_test.KernelTests):
         self.assertIn("planted", answers["wrong"]["evalue"])
 
     def broadcast_after(self, channel, kind, content):
-        self.flush_channels()
-        channel.send(self.kc.session.msg(kind, content))
-        said = [self.kc.get_iopub_msg(timeout=15)["content"]]
-        while said[-1] != {"execution_state": "idle"}:
-            said.append(self.kc.get_iopub_msg(timeout=15)["content"])
+        request, said = self.kc.session.msg(kind, content), []
+        channel.send(request)
+        while said[-1:] != [{"execution_state": "idle"}]:
+            message = self.kc.get_iopub_msg(timeout=15)
+            if message["parent_header"].get("msg_id") == request["msg_id"]:
+                said.append(message["content"])
         self.assertEqual(said[0], {"execution_state": "busy"})
         return said[1:-1]
 
