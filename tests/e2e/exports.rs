@@ -45,9 +45,10 @@ fn pprof_gprof2dot_speedscope_and_the_firefox_profiler_read_them() {
         sandbox.ok("go tool pprof -top -unit=ns -symbolize=none a.pb.gz | awk '$6 == \"half\" { print $1 }'");
     assert_eq!(flat, format!("{}ns", own["half"]));
     for (format, file) in [("callgrind", "a.callgrind"), ("collapse", "a.folded")] {
-        let share = sandbox.ok(&format!(r"gprof2dot -f {format} {file} | grep -oP 'third\\n\K[\d.]+'"));
-        // It estimates a total whose callees recur, as a sample in the kernel may.
-        assert_near!(share.parse().unwrap(), total["third"], 0.5);
+        assert_has!(
+            sandbox.ok(&format!("gprof2dot -f {format} {file}")),
+            &format!("third\\n{:.2}%", total["third"])
+        );
     }
 
     sandbox.ok("cp -r $(dirname $(realpath $(command -v speedscope)))/../dist/release speedscope
